@@ -1,0 +1,65 @@
+package pool
+
+import "time"
+
+// EventType names a kind of event.
+type EventType string
+
+// The events of a pool.
+const (
+	HealthChanged     EventType = "health_changed"
+	CircuitChanged    EventType = "circuit_changed"
+	DrainChanged      EventType = "drain_changed"
+	NodeResting       EventType = "node_resting"
+	ProbePathWrong    EventType = "probe_path_wrong"
+	FailoverTriggered EventType = "failover_triggered"
+	FailoverExhausted EventType = "failover_exhausted"
+	HoldStarted       EventType = "hold_started"
+	HoldEnded         EventType = "hold_ended"
+)
+
+// Events that the program around a pool may add to the same stream.
+const (
+	PluginFault    EventType = "plugin_fault"
+	ConfigApplied  EventType = "config_applied"
+	ConfigRejected EventType = "config_rejected"
+)
+
+// Event is something that an operator would want to know, with its cause.
+type Event struct {
+	Type   EventType `json:"type"`
+	Time   time.Time `json:"time"`
+	Pool   string    `json:"pool,omitempty"`
+	Node   string    `json:"node,omitempty"`
+	Plugin string    `json:"plugin,omitempty"`
+	// From and To are states, or for a failover, nodes.
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
+	Cause string `json:"cause"`
+}
+
+// emit queues an event for unlock to deliver.
+func (p *Pool) emit(now time.Time, e Event) {
+	if p.opts.OnEvent != nil {
+		e.Time, e.Pool = now, p.name
+		p.events = append(p.events, e)
+	}
+}
+
+// unlock releases the pool and delivers queued events. One goroutine delivers
+// at a time, which keeps them in order and lets the listener call the pool.
+func (p *Pool) unlock() {
+	for len(p.events) > 0 && !p.delivering {
+		events, deliver := p.events, p.opts.OnEvent
+		p.events, p.delivering = nil, true
+		p.mu.Unlock()
+		for _, e := range events {
+			if deliver != nil {
+				deliver(e)
+			}
+		}
+		p.mu.Lock()
+		p.delivering = false
+	}
+	p.mu.Unlock()
+}

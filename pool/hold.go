@@ -1,0 +1,232 @@
+package pool
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// holdTick is the pace of probes and of the queue's upkeep during a hold.
+	holdTick = 25 * time.Millisecond
+	// stableAfter this long in service, the next outage is a new one.
+	stableAfter = 5 * time.Second
+)
+
+// hold is the queue of requests that wait for a node.
+type hold struct {
+	waiters list.List // of *waiter, in order of arrival
+	// active lasts from the first waiter until a tick finds none.
+	active   bool
+	round    uint64 // counts holds
+	disabled bool
+	window   window
+
+	inOutage    bool
+	outageSince time.Time
+	stableSince time.Time
+
+	since             time.Time
+	served, abandoned int
+	total             uint64
+}
+
+type waiter struct {
+	req   *Request
+	place *list.Element // nil once woken
+	woken chan struct{}
+}
+
+func (h *hold) noteAvailability(available bool, now time.Time) {
+	switch {
+	case available && h.inOutage:
+		h.stableSince = now
+	case !available && !h.inOutage:
+		h.window.reset(now)
+		if h.stableSince.IsZero() || now.Sub(h.stableSince) >= stableAfter {
+			h.outageSince = now
+		}
+	}
+	h.inOutage = !available
+}
+
+// EndHold answers every waiter with [ErrHoldEnded], and holds no more. It is
+// for a program that is shutting down.
+func (p *Pool) EndHold() {
+	p.mu.Lock()
+	defer p.unlock()
+	p.hold.disabled = true
+	for e := p.hold.waiters.Front(); e != nil; e = p.hold.waiters.Front() {
+		p.hold.wake(waiterAt(e))
+	}
+}
+
+func waiterAt(e *list.Element) *waiter {
+	w, _ := e.Value.(*waiter)
+	return w
+}
+
+func (h *hold) wake(w *waiter) {
+	h.waiters.Remove(w.place)
+	w.place = nil
+	close(w.woken)
+}
+
+func (p *Pool) holdFor(req *Request) *Hold { return cmp.Or(req.Hold, &p.opts.Hold) }
+
+// mustQueue reports whether the request would overtake others by going on.
+func (p *Pool) mustQueue(req *Request) bool {
+	return p.hold.waiters.Len() > 0 && req.turn == 0 && p.holdFor(req).Timeout > 0
+}
+
+// mayHold returns nil if the request should wait. It looks at the present state
+// alone, so it works for a restart that no probe has noticed.
+func (p *Pool) mayHold(req *Request, queued bool, now time.Time) error {
+	limits := p.holdFor(req)
+	switch {
+	case limits.Timeout <= 0 || !p.reached || !p.view.recovering && !queued:
+		return ErrUnavailable
+	case p.hold.disabled || !now.Before(p.holdDeadline(req, now)):
+		return ErrHoldEnded
+	case p.hold.waiters.Len() >= limits.MaxRequests && req.waitSince.IsZero():
+		return ErrHoldFull
+	}
+	return nil
+}
+
+func (p *Pool) holdDeadline(req *Request, now time.Time) time.Time {
+	since := earlier(req.waitSince, now)
+	start := since
+	if p.hold.inOutage {
+		start = earlier(since, p.hold.outageSince)
+	}
+	deadline := start.Add(p.holdFor(req).Timeout)
+	if req.MaxWait > 0 {
+		deadline = earlier(deadline, since.Add(req.MaxWait))
+	}
+	return deadline
+}
+
+// wait queues the request until it should look for a node again. It releases
+// the lock meanwhile, and returns the time at which it has it back.
+func (p *Pool) wait(ctx context.Context, req *Request, now time.Time) (time.Time, error) {
+	w := p.enqueue(req, now)
+	timer := time.NewTimer(p.holdDeadline(req, now).Sub(now))
+	defer timer.Stop()
+	p.unlock()
+
+	if req.OnHold != nil {
+		req.OnHold()
+	}
+	select {
+	case <-w.woken:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+
+	later, err := p.clock.Now(), ctx.Err()
+	req.held += later.Sub(now)
+	p.mu.Lock()
+	if w.place != nil {
+		p.hold.waiters.Remove(w.place)
+	}
+	if err != nil {
+		p.endTurn(req, Neutral, later)
+	}
+	if req.turn == 0 {
+		p.hold.abandoned++
+	}
+	return later, err
+}
+
+func (p *Pool) enqueue(req *Request, now time.Time) *waiter {
+	h := &p.hold
+	w := &waiter{req: req, woken: make(chan struct{})}
+	if back := h.waiters.Back(); back == nil || waiterAt(back).req.arrival < req.arrival {
+		w.place = h.waiters.PushBack(w)
+	} else {
+		// It has been out on an attempt, so its place is near the front.
+		next := h.waiters.Front()
+		for waiterAt(next).req.arrival < req.arrival {
+			next = next.Next()
+		}
+		w.place = h.waiters.InsertBefore(w, next)
+	}
+	if req.waitSince.IsZero() {
+		req.waitSince = now
+		h.total++
+		h.window.arrived++
+	}
+	if !h.active {
+		h.active, h.since, h.served, h.abandoned = true, now, 0, 0
+		h.round++
+		h.window = window{}
+		h.window.reset(now)
+		p.emit(now, Event{Type: HoldStarted, Cause: p.holdCause()})
+		p.refresh(now)
+		nudge(p.wakeRun)
+	} else if len(p.view.best) > 0 {
+		p.dispatch(now)
+	}
+	return w
+}
+
+func (p *Pool) holdCause() string {
+	for _, n := range p.nodes {
+		if n.reason != "" {
+			return n.ID + ": " + n.reason
+		}
+	}
+	return "the pool has no nodes"
+}
+
+// dispatch wakes waiters in order, as far as the window allows. It passes over
+// one that has no candidate of its own, so that it blocks nobody.
+func (p *Pool) dispatch(now time.Time) {
+	h := &p.hold
+	if len(p.view.best) == 0 && !p.view.limping && p.view.recovering {
+		return
+	}
+	for e := h.waiters.Front(); e != nil && h.window.open(); {
+		w := waiterAt(e)
+		e = e.Next()
+		if !p.view.recovering || len(p.candidates(w.req, now)) > 0 {
+			w.req.turn = h.round
+			h.served++
+			h.window.enter()
+			h.wake(w)
+		}
+	}
+}
+
+// endTurn gives a released request's place in the window to the next waiter.
+func (p *Pool) endTurn(req *Request, outcome Outcome, now time.Time) {
+	turn := req.turn
+	req.turn = 0
+	if turn != 0 && turn == p.hold.round {
+		p.hold.window.leave(outcome, len(p.view.best))
+		p.dispatch(now)
+	}
+}
+
+// tendHold runs every holdTick, and reports whether the hold goes on.
+func (p *Pool) tendHold() bool {
+	now := p.clock.Now()
+	p.mu.Lock()
+	defer p.unlock()
+	h := &p.hold
+	if h.active && h.waiters.Len() == 0 {
+		h.active = false
+		p.emit(now, Event{Type: HoldEnded, Cause: fmt.Sprintf("after %s: %d released, %d timed out or left",
+			now.Sub(h.since).Round(time.Millisecond), h.served, h.abandoned)})
+		p.refresh(now)
+	}
+	if h.active {
+		p.catchUp(now)
+		h.window.review(now, len(p.view.best))
+		p.dispatch(now)
+	}
+	return h.active
+}

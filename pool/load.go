@@ -1,0 +1,93 @@
+package pool
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+// Measuring load is kept apart from choosing by it. Throughout, a failure is
+// made to look slower than a success, so that failing fast draws no traffic.
+
+const (
+	averageWindow  = 10 // a sample moves an average by a tenth of the gap
+	errorRateScale = 1e6
+	// maxTrafficStep is the most that one outcome advances the traffic clock.
+	maxTrafficStep = 50 * time.Millisecond
+	minLinger      = 50 * time.Millisecond
+	maxPenalty     = 10 * time.Second
+)
+
+// traffic describes a whole pool's recent requests.
+type traffic struct {
+	// clock follows real time while the pool is busy and nearly stops while it
+	// is quiet. Estimates fade by it, so a lull does not erase what is known.
+	clock time.Duration
+	last  time.Time
+	mean  time.Duration // latency of successes
+}
+
+func (t *traffic) observe(now time.Time, took time.Duration, failed bool) {
+	if now.After(t.last) {
+		t.clock += min(now.Sub(t.last), maxTrafficStep)
+		t.last = now
+	}
+	if !failed {
+		t.mean = average(t.mean, took)
+	}
+}
+
+// load describes one node's recent requests.
+type load struct {
+	mean      atomic.Int64
+	errorRate atomic.Int64
+
+	// peak jumps to a slow sample at once, and comes down gradually.
+	peak   float64
+	peakAt time.Duration // on the traffic clock
+
+	// Failed attempts count as in flight until lingerUntil.
+	lingering   int
+	lingerUntil time.Time
+}
+
+func (l *load) observe(t *traffic, now time.Time, took time.Duration, failed bool) {
+	mean, rate := time.Duration(l.mean.Load()), l.errorRate.Load()
+	kept := l.fade(t)
+	sample := float64(took)
+	if failed {
+		rate += (errorRateScale - rate) / averageWindow
+		mean = average(mean, max(took, mean, t.mean))
+		sample = max(sample, min(2*max(l.peak*kept, float64(t.mean)), float64(maxPenalty)), l.peak)
+		l.lingering = l.lingeringAt(now) + 1
+		l.lingerUntil = now.Add(max(2*t.mean, minLinger))
+	} else {
+		rate = rate * (averageWindow - 1) / averageWindow
+		mean = average(mean, took)
+	}
+	l.mean.Store(int64(mean))
+	l.errorRate.Store(rate)
+	l.peak = max(sample, l.peak*kept+sample*(1-kept))
+	l.peakAt = t.clock
+}
+
+// fade is the share of the peak that still counts. Slow nodes fade slowly,
+// because each new look at one costs a caller that much.
+func (l *load) fade(t *traffic) float64 {
+	lifetime := min(max(5*l.peak, float64(time.Second)), float64(5*time.Second))
+	return math.Exp(float64(l.peakAt-t.clock) / lifetime)
+}
+
+func (l *load) lingeringAt(now time.Time) int {
+	if l.lingering == 0 || now.After(l.lingerUntil) {
+		return 0
+	}
+	return l.lingering
+}
+
+func average(mean, sample time.Duration) time.Duration {
+	if mean == 0 {
+		return sample
+	}
+	return mean + (sample-mean)/averageWindow
+}

@@ -1,0 +1,157 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Options configure a pool. Start from [DefaultOptions]: a zero value means
+// zero, as in "no retries" or "no hold".
+type Options struct {
+	Nodes []NodeSpec
+
+	// Strategy chooses among the candidates. Nil means [WeightedRoundRobin].
+	Strategy Strategy
+	// Fallback is the built-in strategy that decides when Strategy does not.
+	// Nil means [WeightedRoundRobin].
+	Fallback Strategy
+
+	Probes  Probes
+	Breaker Breaker
+	Retry   Retry
+	Hold    Hold
+
+	// SlowStart is the time over which a node that has joined or returned
+	// rises to its full share, whatever the strategy.
+	SlowStart time.Duration
+
+	// OnEvent receives the pool's events in order, with no lock held. It runs
+	// on a goroutine that has a request or a probe to get back to.
+	OnEvent func(Event)
+
+	// Clock replaces real time in a simulation. Probes and hold always use
+	// real time, so a simulation leaves them off. [Pool.Update] ignores it.
+	Clock Clock
+}
+
+// Probes say how health is measured.
+type Probes struct {
+	// Live asks whether the node is running. Nil means a TCP connect to its URL.
+	Live ProbeFunc
+	// Ready asks whether it can do its work. Nil means that live implies ready.
+	Ready ProbeFunc
+
+	LiveInterval, ReadyInterval, Timeout time.Duration
+	// HealthyAfter and UnhealthyAfter count the results in a row that turn a
+	// probe's verdict.
+	HealthyAfter, UnhealthyAfter int
+
+	// Off leaves health UNKNOWN. Live still runs while requests are held,
+	// because nothing else would notice the node's return.
+	Off bool
+}
+
+// ProbeFunc returns nil if the node passes. See also [ErrProbeRefused].
+type ProbeFunc func(ctx context.Context, node *Node) error
+
+// Breaker says when real requests take a node out, and how it gets back in.
+type Breaker struct {
+	// Failures in a row open the breaker.
+	Failures int
+	// Recovery is how long it stays open.
+	Recovery time.Duration
+	// HalfOpenRequests is the number of trials that must succeed to close it.
+	HalfOpenRequests int
+}
+
+// Retry limits what follows a failed attempt.
+type Retry struct {
+	// Max is the number of retries. A failed connect spends none.
+	Max int
+	// Delay times n is the pause before retry n, if it follows an answer or
+	// goes back to a node that was tried.
+	Delay time.Duration
+	// Budget is the share of recent requests that may be retried after an
+	// answer or a timeout. Ten retries a second are always allowed.
+	Budget float64
+	// Predicate, if set, can overrule a verdict's Next.
+	Predicate RetryPredicate
+	// Chain walks the nodes once each, with at most one repeat on any of them,
+	// and sets Max, Delay and Budget aside. When every node is out, one request
+	// at a time tries the node that is due back first.
+	Chain bool
+}
+
+// Hold limits how requests wait for a node to come back.
+type Hold struct {
+	// Timeout counts from the start of the outage. Zero turns hold off.
+	Timeout time.Duration
+	// MaxRequests may wait at once.
+	MaxRequests int
+}
+
+// Clock is a source of time.
+type Clock interface {
+	Now() time.Time
+	// Sleep returns early, with the context's error, if ctx ends.
+	Sleep(ctx context.Context, d time.Duration) error
+}
+
+// DefaultOptions returns the gateway's defaults, with no nodes.
+func DefaultOptions() Options {
+	return Options{
+		Probes: Probes{
+			LiveInterval:   2 * time.Second,
+			ReadyInterval:  15 * time.Second,
+			Timeout:        3 * time.Second,
+			HealthyAfter:   1,
+			UnhealthyAfter: 3,
+		},
+		Breaker: Breaker{Failures: 5, Recovery: 5 * time.Second, HalfOpenRequests: 3},
+		Retry:   Retry{Max: 2, Delay: 100 * time.Millisecond, Budget: 0.2},
+		Hold:    Hold{Timeout: 45 * time.Second, MaxRequests: 10000},
+	}
+}
+
+// Validate reports every fault for which [New] and [Pool.Update] would refuse
+// the options.
+func (o *Options) Validate() error {
+	var faults []error
+	require := func(ok bool, format string, args ...any) {
+		if !ok {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	seen := make(map[string]bool, len(o.Nodes))
+	for _, n := range o.Nodes {
+		id := n.withDefaults().ID
+		require(id != "", "a node needs an id or a URL")
+		require(!seen[id], "two nodes have the id %q", id)
+		require(n.Weight >= 0, "node %q has a negative weight", id)
+		seen[id] = true
+	}
+	_, isBuiltin := o.Fallback.(*builtin)
+	require(o.Fallback == nil || isBuiltin, "the fallback must be a built-in strategy")
+	require(min(o.Probes.LiveInterval, o.Probes.ReadyInterval, o.Probes.Timeout) > 0,
+		"probe intervals and timeout must be above zero")
+	require(min(o.Probes.HealthyAfter, o.Probes.UnhealthyAfter) > 0, "probe thresholds must be at least 1")
+	require(min(o.Breaker.Failures, o.Breaker.HalfOpenRequests) > 0, "breaker thresholds must be at least 1")
+	require(o.Breaker.Recovery > 0, "the breaker's recovery must be above zero")
+	require(o.Retry.Max >= 0 && o.Retry.Delay >= 0 && o.Retry.Budget >= 0, "retry limits must not be negative")
+	return errors.Join(faults...)
+}
+
+type realClock struct{}
+
+func (realClock) Now() time.Time { return time.Now() }
+
+func (realClock) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

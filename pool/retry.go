@@ -1,0 +1,166 @@
+package pool
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// RetryPredicate can overrule the built-in choice to retry or not. The pool
+// still enforces [Request.Repeat], [Retry.Max] and the budget.
+type RetryPredicate interface {
+	// ShouldRetry is asked about each attempt that has an error or a status
+	// from 400 up. It is called concurrently, with no lock held.
+	ShouldRetry(req *Request, attempt *Attempt) Advice
+}
+
+// Advice is a predicate's answer. The zero value leaves it to the built-in rule.
+type Advice struct {
+	Decided bool
+	Next    Next
+	// Delay is clamped to [MaxAdvisedDelay].
+	Delay time.Duration
+}
+
+// MaxAdvisedDelay is the longest pause that a predicate can ask for.
+const MaxAdvisedDelay = 10 * time.Second
+
+// Observer is a [Strategy] or [RetryPredicate] that wants to see how every
+// attempt ended. Observe is called concurrently, with no lock held.
+type Observer interface {
+	Observe(req *Request, attempt *Attempt)
+}
+
+// wish is what the verdict or the predicate would like to happen next.
+type wish struct {
+	next    Next
+	delay   time.Duration
+	advised bool
+}
+
+// consult makes the calls into foreign code that follow an attempt.
+func consult(req *Request, a *Attempt, opts *Options) wish {
+	v := &a.Verdict
+	predicate := cmp.Or(req.Retry, &opts.Retry).Predicate
+	if o, ok := opts.Strategy.(Observer); ok {
+		o.Observe(req, a)
+	}
+	if o, ok := predicate.(Observer); ok {
+		o.Observe(req, a)
+	}
+	// An attempt that was given up on the pool's word is owed its retry.
+	if predicate != nil && (v.Err != nil || v.Status >= 400) && v.Class != Canceled && v.Class != Abandoned {
+		if advice := predicate.ShouldRetry(req, a); advice.Decided {
+			return wish{next: advice.Next, delay: min(max(advice.Delay, 0), MaxAdvisedDelay), advised: true}
+		}
+	}
+	return wish{next: v.Next, delay: v.Delay}
+}
+
+func (p *Pool) retryFor(req *Request) *Retry { return cmp.Or(req.Retry, &p.opts.Retry) }
+
+// decide grants or refuses a wish, and records why.
+func (p *Pool) decide(req *Request, a *Attempt, wish wish, now time.Time) (pause time.Duration, again bool) {
+	v, retry := &a.Verdict, p.retryFor(req)
+	if wish.next == Stop {
+		a.Decision = whyStopped(v, wish)
+		return 0, false
+	}
+	if refusal := p.spendRetry(req, v, wish, now); refusal != "" {
+		a.Decision = "not retried: " + refusal
+		p.giveUp(req, refusal, now)
+		return 0, false
+	}
+	a.Decision = "retried by the built-in rule"
+	if wish.advised {
+		a.Decision = "retried on the predicate's advice"
+	}
+
+	req.stayOn = nil
+	mayStay := v.Class != TimedOut && v.Class != ConnectFailed &&
+		(!retry.Chain || req.count(a.Node, func(*Attempt) bool { return true }) == 1)
+	if wish.next == SameNode && mayStay {
+		req.stayOn = a.Node.record
+	}
+	switch {
+	case v.Class == ConnectFailed, retry.Chain && req.stayOn == nil && !wish.advised:
+		return 0, true
+	case wish.delay > 0 || retry.Chain:
+		return wish.delay, true
+	case v.Err != nil && !slices.ContainsFunc(p.candidates(req, now), req.tried):
+		// After a transport error there is nothing to wait for, unless the
+		// retry would go straight back to a process that is still dying.
+		return 0, true
+	}
+	return time.Duration(req.retries) * retry.Delay, true
+}
+
+func whyStopped(v *Verdict, wish wish) string {
+	switch {
+	case wish.advised:
+		return "not retried: the predicate said no"
+	case v.Class == Canceled:
+		return "not retried: the caller left or failed"
+	case v.Err != nil || v.Outcome == Failure || v.Status >= 400:
+		return "not retried: the built-in rule does not retry this"
+	}
+	return ""
+}
+
+// spendRetry takes a retry from the request and the budget, or says why not.
+func (p *Pool) spendRetry(req *Request, v *Verdict, wish wish, now time.Time) (refusal string) {
+	retry := p.retryFor(req)
+	switch {
+	case v.Final:
+		return "the request can't be replayed"
+	case v.Sent && req.Repeat != Always && (req.Repeat != IfPredicateAgrees || !wish.advised):
+		return "the request was sent and is not safe to repeat"
+	case retry.Chain || v.Class == ConnectFailed:
+		return ""
+	case req.retries >= retry.Max:
+		return "no retries are left"
+	case (v.Err == nil || v.Class == TimedOut) && !p.budget.spend(retry.Budget, now):
+		return "the retry budget is spent"
+	}
+	req.retries++
+	return ""
+}
+
+const (
+	budgetSeconds = 5
+	budgetFloor   = 10 // retries a second
+)
+
+// budget keeps retries from multiplying the load on nodes that are struggling.
+// It counts the last few seconds, each in its own slot.
+type budget [budgetSeconds]budgetSlot
+
+type budgetSlot struct {
+	second            int64
+	requests, retries int
+}
+
+func (b *budget) at(now time.Time) *budgetSlot {
+	second := now.Unix()
+	slot := &b[uint64(second)%budgetSeconds]
+	if slot.second != second {
+		*slot = budgetSlot{second: second}
+	}
+	return slot
+}
+
+func (b *budget) spend(share float64, now time.Time) bool {
+	current := b.at(now)
+	var requests, retries int
+	for _, slot := range b {
+		if current.second-slot.second < budgetSeconds {
+			requests += slot.requests
+			retries += slot.retries
+		}
+	}
+	if float64(retries+1) > max(share*float64(requests), budgetFloor*budgetSeconds) {
+		return false
+	}
+	current.retries++
+	return true
+}

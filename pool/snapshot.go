@@ -1,0 +1,72 @@
+package pool
+
+import "time"
+
+// Snapshot is a pool's state and counters at one moment.
+type Snapshot struct {
+	Name     string
+	Strategy string
+	// Available is as [Pool.Available].
+	Available bool
+	// Held requests are waiting now.
+	Held int
+	// Totals since New: requests, attempts after the first, requests that
+	// wanted a retry and got none, and requests that waited.
+	Requests, Retries, Exhausted, HeldTotal uint64
+
+	Nodes []NodeSnapshot
+}
+
+// NodeSnapshot is one node's part of a [Snapshot].
+type NodeSnapshot struct {
+	NodeSpec
+	Health   Health
+	Circuit  Circuit
+	Draining bool
+	// Unreachable is true from a failed connect until the node is back.
+	Unreachable bool
+	// RestsUntil is zero unless a verdict has rested the node.
+	RestsUntil time.Time
+	// Reason explains any state but full service. Since is when it began.
+	Reason string
+	Since  time.Time
+
+	Active int
+	// Requests counts attempts, and Failures those that were the node's fault.
+	Requests, Failures uint64
+	Latency            time.Duration
+	ErrorRate          float64
+}
+
+// Snapshot returns the present state.
+func (p *Pool) Snapshot() Snapshot {
+	now := p.clock.Now()
+	p.mu.Lock()
+	defer p.unlock()
+	p.catchUp(now)
+	s := Snapshot{
+		Name: p.name, Strategy: p.opts.Strategy.Name(), Available: p.view.available,
+		Held: p.hold.waiters.Len(), HeldTotal: p.hold.total,
+		Requests: p.arrivals, Retries: p.retries, Exhausted: p.exhausted,
+		Nodes: make([]NodeSnapshot, len(p.nodes)),
+	}
+	for i, n := range p.nodes {
+		s.Nodes[i] = NodeSnapshot{
+			NodeSpec: n.NodeSpec, Health: n.Health(), Circuit: n.state.circuit,
+			Draining: n.state.draining, Unreachable: n.state.away, RestsUntil: n.state.restUntil,
+			Reason: n.reason, Since: n.since,
+			Active: n.InFlight(), Requests: n.requests, Failures: n.failures,
+			Latency: n.Latency(), ErrorRate: n.ErrorRate(),
+		}
+	}
+	return s
+}
+
+// Available reports whether some node is believed able to serve a request.
+func (p *Pool) Available() bool {
+	now := p.clock.Now()
+	p.mu.Lock()
+	defer p.unlock()
+	p.catchUp(now)
+	return p.view.available
+}

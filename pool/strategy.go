@@ -1,0 +1,108 @@
+package pool
+
+import (
+	"time"
+)
+
+// Strategy chooses a node for an attempt. The pool has already left out the
+// nodes that may not take it.
+type Strategy interface {
+	Name() string
+	// Pick returns an index into candidates, which is never empty and must not
+	// be modified or kept. Any other number leaves the choice to
+	// [Options.Fallback]. The attempt's number is len(req.Attempts)+1.
+	// Pick is called concurrently, with no lock held.
+	Pick(req *Request, candidates []*Node) int
+}
+
+// builtin is a strategy that keeps its state in the pool and on the nodes. It
+// runs under the pool's lock, so each pick sees the one before.
+type builtin struct {
+	name   string
+	choose func(c *chooser, req *Request, candidates []*Node, now time.Time) int
+}
+
+func (b *builtin) Name() string { return b.name }
+
+// Pick defers to the fallback: outside a pool a built-in has no state to go by.
+func (*builtin) Pick(*Request, []*Node) int { return -1 }
+
+// WeightedRoundRobin gives each node its exact share over a cycle, spread evenly.
+func WeightedRoundRobin() Strategy { return &builtin{"weighted_round_robin", roundRobin} }
+
+// LeastConnections picks the fewest requests in flight for the weight. Ties rotate.
+func LeastConnections() Strategy { return &builtin{"least_connections", leastConnections} }
+
+// Latency avoids slow and busy nodes, and tries a slow node again from time to
+// time so that it gets its share back when it recovers.
+func Latency() Strategy { return &builtin{"latency", lowestLatency} }
+
+// Ordered picks the first candidate as listed.
+func Ordered() Strategy {
+	return &builtin{"ordered", func(*chooser, *Request, []*Node, time.Time) int { return 0 }}
+}
+
+// roundRobin pays every node its weight, and charges the richest the sum.
+func roundRobin(_ *chooser, _ *Request, candidates []*Node, _ time.Time) int {
+	best, most, total := 0, 0, 0
+	for i, n := range candidates {
+		n.turn += n.Weight
+		total += n.Weight
+		if i == 0 || n.turn > most {
+			best, most = i, n.turn
+		}
+	}
+	candidates[best].turn -= total
+	return best
+}
+
+func leastConnections(c *chooser, _ *Request, candidates []*Node, now time.Time) int {
+	best, bestLoad, bestWeight := -1, 0, 0
+	i := c.rotation % len(candidates)
+	for range candidates {
+		n := candidates[i]
+		if load := n.InFlight() + n.lingeringAt(now); best < 0 || load*bestWeight < bestLoad*n.Weight {
+			best, bestLoad, bestWeight = i, load, n.Weight
+		}
+		if i++; i == len(candidates) {
+			i = 0
+		}
+	}
+	c.rotation = best + 1
+	return best
+}
+
+const (
+	// latencyTolerance keeps noise from ranking nodes that are about equal.
+	latencyTolerance = 1.3
+	latencyFloor     = float64(time.Millisecond)
+)
+
+// lowestLatency draws two nodes, and keeps the first unless the second is
+// clearly cheaper. Two are enough to avoid the worst, cost the same at any size
+// of pool, and send no herd to the best.
+func lowestLatency(c *chooser, _ *Request, candidates []*Node, _ time.Time) int {
+	count := uint64(len(candidates))
+	if count == 1 {
+		return 0
+	}
+	draw := c.random.Uint64()
+	first := (draw >> 32) * count >> 32
+	second := first + 1 + (draw&(1<<32-1))*(count-1)>>32
+	if second >= count {
+		second -= count
+	}
+	if c.cost(candidates[second])*latencyTolerance < c.cost(candidates[first]) {
+		return int(second)
+	}
+	return int(first)
+}
+
+func (c *chooser) cost(n *Node) float64 {
+	latency, inFlight := n.peak*n.fade(&c.traffic), n.InFlight()
+	if inFlight > 0 {
+		// A faded estimate earns one try, not a crowd before that try is back.
+		latency = max(n.peak, float64(c.traffic.mean))
+	}
+	return (latency + latencyFloor) * float64(inFlight+1) / float64(n.Weight)
+}
