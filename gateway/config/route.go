@@ -1,0 +1,85 @@
+package config
+
+import "time"
+
+// Route sends the requests that it matches to a pool. Host is in lower case and
+// Methods in upper case; an empty Host, Methods, Listener or Model matches all.
+type Route struct {
+	Path     string   `koanf:"path" as:"pattern" default:"/*" doc:"A chi pattern, such as /users/{id} or /api/*, which also matches /api."`
+	Host     string   `koanf:"host" as:"host" doc:"A host name with no port, or *.example.com."`
+	Methods  []string `koanf:"methods" is:"filled" as:"method" doc:"Match only these methods."`
+	Listener string   `koanf:"listener" doc:"Match only on the listener of this name."`
+	Model    string   `koanf:"model" only:"llm" doc:"Match only requests whose body names this model."`
+	Pool     string   `koanf:"pool" default:"default" doc:"The pool that serves the route."`
+
+	StripPrefix     string      `koanf:"strip_prefix" as:"path" doc:"Removed from the start of the path before forwarding."`
+	RequestHeaders  HeaderRules `koanf:"request_headers" doc:"Changes to the request's headers."`
+	ResponseHeaders HeaderRules `koanf:"response_headers" doc:"Changes to the response's headers."`
+	// Auth is nil on an open route, whether or not it says "none".
+	Auth      *Auth      `koanf:"auth" doc:"Who may call: api_keys, jwt or none. Required if the pool adds credentials."`
+	RateLimit *RateLimit `koanf:"rate_limit" doc:"Refuse callers that ask too often."`
+	CORS      *CORS      `koanf:"cors" doc:"Let pages of other origins call this route."`
+
+	// These are in effect: the pool's, with the route's own keys laid over them.
+	Timeouts Timeouts `koanf:"timeouts" doc:"Overrides the pool's, key by key."`
+	Retry    Retry    `koanf:"retry" doc:"Overrides the pool's, key by key."`
+	Hold     Hold     `koanf:"hold" doc:"Overrides the pool's, key by key."`
+	// Overrides says which of them the route gave any key of.
+	Overrides Overrides `koanf:"-"`
+
+	// ID is made of what the route matches, as in "GET example.com/api/*". It is
+	// unique, and the same after a reload.
+	ID string   `koanf:"-"`
+	At Position `koanf:"-"`
+}
+
+// Overrides marks the settings that a route does not simply take from its pool.
+type Overrides struct {
+	Timeouts, Retry, Hold bool
+	// Predicate is true if Retry.Predicate is the route's own. Otherwise it is
+	// the same pointer as the pool's.
+	Predicate bool
+}
+
+// HeaderRules change headers on their way through.
+type HeaderRules struct {
+	Set    map[string]string `koanf:"set" keys:"header" as:"value" doc:"Headers to add or replace."`
+	Remove []string          `koanf:"remove" as:"header" doc:"Headers to take out."`
+}
+
+// Auth has either APIKeys or JWT.
+type Auth struct {
+	None    bool     `koanf:"none" is:"word"`
+	APIKeys []string `koanf:"api_keys" is:"filled" as:"credential" doc:"Keys that a caller may send as X-API-Key or as a bearer token."`
+	JWT     *JWT     `koanf:"jwt" doc:"Require a signed bearer token."`
+}
+
+// JWT has exactly one of Secret, PublicKey and JWKSURL.
+type JWT struct {
+	Secret     string            `koanf:"secret" doc:"The shared HMAC secret, of at least 32 bytes."`
+	PublicKey  string            `koanf:"public_key" as:"file" doc:"A PEM file with the issuer's public key."`
+	JWKSURL    string            `koanf:"jwks_url" as:"https" doc:"Where the issuer publishes its keys."`
+	Issuer     string            `koanf:"issuer" doc:"What the iss claim must be."`
+	Audience   string            `koanf:"audience" doc:"What the aud claim must include."`
+	Algorithms []string          `koanf:"algorithms" is:"filled" enum:"HS256,HS384,HS512,RS256,RS384,RS512,PS256,PS384,PS512,ES256,ES384,ES512,EdDSA" doc:"The accepted algorithms. The default is all that suit the key."`
+	Leeway     time.Duration     `koanf:"leeway" max:"1h" default:"0s" doc:"How far the issuer's clock may differ from ours."`
+	Claims     map[string]string `koanf:"claims" as:"header" doc:"Claims to pass on, each with the header that carries it."`
+}
+
+// RateLimit allows Requests in each period of Per.
+type RateLimit struct {
+	Requests int           `koanf:"requests" is:"required" min:"1" doc:"How many requests one caller may make in a period."`
+	Per      time.Duration `koanf:"per" min:"1ms" default:"1m" doc:"The period."`
+	By       string        `koanf:"by" enum:"client,key,header" doc:"What tells callers apart. The default is client, or header if one is named."`
+	Header   string        `koanf:"header" as:"header" doc:"The header that tells callers apart."`
+}
+
+// CORS configures cross-origin requests.
+type CORS struct {
+	Origins     []string      `koanf:"origins" is:"required" as:"origin" doc:"Origins such as https://app.example.com or https://*.example.com, or * for all."`
+	Methods     []string      `koanf:"methods" is:"filled" as:"method" default:"[GET, HEAD, POST, PUT, PATCH, DELETE]" doc:"The methods that they may use."`
+	Headers     []string      `koanf:"headers" as:"header" default:"['*']" doc:"The request headers that they may send."`
+	Expose      []string      `koanf:"expose" as:"header" doc:"The response headers that they may read."`
+	Credentials bool          `koanf:"credentials" default:"false" doc:"Let them send cookies."`
+	MaxAge      time.Duration `koanf:"max_age" default:"10m" doc:"How long a browser may keep the answer to a preflight."`
+}
