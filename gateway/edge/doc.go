@@ -1,0 +1,16 @@
+// Package edge owns what happens to a request between the listener and the
+// proxy: who sent it, which route it takes, whether it may pass, and the
+// headers that change on the way. Of ours it imports reply alone.
+//
+// The order is [Arrival], then a [Router], then the route's [Chain].
+//
+// Middleware here changes the request in place and never wraps the
+// ResponseWriter. It keeps nothing of a request but strings, since a server
+// may reuse the rest. After the edge, RequestURI is the exact origin-form
+// target to send to a node, and URL agrees with it.
+package edge
+
+import "net/http"
+
+// Middleware wraps a handler.
+type Middleware = func(http.Handler) http.Handler

@@ -1,0 +1,131 @@
+package edge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-chi/chi/v5"
+)
+
+// A pathTree maps chi patterns to values. Everything is filed under GET, since
+// chi knows a fixed set of methods and the router takes any.
+type pathTree[T any] struct {
+	mux      *chi.Mux
+	values   map[string]T
+	contexts *sync.Pool
+}
+
+func newPathTree[T any](values map[string]T, contexts *sync.Pool) pathTree[T] {
+	mux := chi.NewMux()
+	// chi tries regular expressions in the order of their arrival.
+	for _, pattern := range slices.Sorted(maps.Keys(values)) {
+		mux.Get(pattern, http.NotFound)
+	}
+	return pathTree[T]{mux, values, contexts}
+}
+
+// find returns the value of the most specific pattern that matches, or the zero value.
+func (t pathTree[T]) find(path string) T {
+	ctx := t.contexts.Get().(*chi.Context)
+	pattern := t.mux.Find(ctx, http.MethodGet, path)
+	ctx.Reset()
+	t.contexts.Put(ctx)
+	return t.values[pattern]
+}
+
+// CheckPattern reports what is wrong with a route's path pattern.
+func CheckPattern(pattern string) (err error) {
+	if !strings.HasPrefix(pattern, "/") {
+		return errors.New("a path must start with /")
+	}
+	defer func() {
+		// A panic is how chi reports a bad pattern.
+		if cause := recover(); cause != nil {
+			err = errors.New(strings.TrimPrefix(fmt.Sprint(cause), "chi: "))
+		}
+	}()
+	for _, form := range []string{pattern, foldPattern(pattern)} {
+		chi.NewMux().Get(form, http.NotFound)
+	}
+	literals := rewritePattern(pattern, func(text string) string { return text }, "")
+	if resolveDots(literals) != literals {
+		return errors.New(`a path with a "." or ".." segment matches no request`)
+	}
+	return nil
+}
+
+// rewritePattern passes a pattern's literal text through a function, puts flags
+// before its regular expressions, and numbers its parameters, so that patterns
+// which differ only in their parameters' names come out equal.
+func rewritePattern(pattern string, literal func(string) string, flags string) string {
+	var out strings.Builder
+	depth, start, params := 0, 0, 0
+	for i, c := range []byte(pattern) {
+		switch {
+		case c == '{':
+			if depth++; depth == 1 {
+				out.WriteString(literal(pattern[start:i]))
+				start = i
+			}
+		case c == '}' && depth > 0:
+			if depth--; depth == 0 {
+				params++
+				fmt.Fprintf(&out, "{%d", params)
+				if _, expression, ok := strings.Cut(pattern[start:i], ":"); ok {
+					out.WriteString(":" + flags + expression)
+				}
+				out.WriteByte('}')
+				start = i + 1
+			}
+		}
+	}
+	return out.String() + literal(pattern[start:])
+}
+
+// escapings returns a pattern as written, and as clients send it: with spaces
+// and non-ASCII bytes escaped, in upper case by browsers and lower case by curl.
+func escapings(pattern string) []string {
+	var forms []string
+	for _, format := range []string{"", "%%%02X", "%%%02x"} {
+		forms = append(forms, rewritePattern(pattern, func(text string) string {
+			var escaped []byte
+			for _, c := range []byte(text) {
+				if format != "" && (c == ' ' || c >= utf8.RuneSelf) {
+					escaped = fmt.Appendf(escaped, format, c)
+				} else {
+					escaped = append(escaped, c)
+				}
+			}
+			return string(escaped)
+		}, ""))
+	}
+	slices.Sort(forms)
+	return slices.Compact(forms)
+}
+
+// foldPattern returns the pattern that matches the foldPath of whatever this one matches.
+func foldPattern(pattern string) string {
+	return trimSlash(rewritePattern(pattern, foldCase, "(?i)"))
+}
+
+// foldPath drops what many servers ignore: letter case and a trailing slash.
+func foldPath(path string) string {
+	return trimSlash(foldCase(path))
+}
+
+func foldCase(text string) string {
+	// By way of upper case, which alone takes "ſ" to "s" and "ı" to "i".
+	return strings.Map(func(c rune) rune { return unicode.ToLower(unicode.ToUpper(c)) }, text)
+}
+
+func trimSlash(path string) string {
+	return cmp.Or(strings.TrimRight(path, "/"), "/")
+}

@@ -1,0 +1,113 @@
+package edge
+
+import (
+	"slices"
+	"strings"
+)
+
+// A node gets the path as it came, and may read it otherwise than the router
+// did. Servers differ in which liberties they take and in what order, and one
+// can hide what another shows: /a%2F..%2Fb is under /a once decoded, and is /b
+// once resolved as well. So no single normal form will do, and the router tries
+// every reading that some sequence of these liberties gives.
+
+// Paths with more readings than this, or with more bytes in all their readings,
+// are refused. An escaped URL in a path has about ten.
+const (
+	maxReadings     = 128
+	maxReadingBytes = 1 << 20
+)
+
+// evades reports whether some reading of the path leads to a guarded route other
+// than the chosen one.
+func (rt *Router) evades(q query, path string, chosen match) bool {
+	if rt.foldedEvades(q, path, chosen) {
+		return true
+	}
+	if !strings.ContainsAny(path, `%\;#`) && !strings.Contains(path, "//") {
+		return false
+	}
+	readings, size := []string{path}, 0
+	for i := 0; i < len(readings); i++ {
+		for _, reading := range reread(readings[i]) {
+			if slices.Contains(readings, reading) {
+				continue
+			}
+			readings, size = append(readings, reading), size+len(reading)
+			if len(readings) > maxReadings || size > maxReadingBytes ||
+				rt.find(q, reading).guardsFrom(chosen) || rt.foldedEvades(q, reading, chosen) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (rt *Router) foldedEvades(q query, path string, chosen match) bool {
+	path = foldPath(path)
+	for s := range rt.sites(q.host) {
+		if matches := s.table(q.listener, q.method).folded.find(path); matches != nil {
+			// Routes written as /docs and /docs/ are meant to be told apart.
+			return !slices.Contains(matches, chosen) &&
+				slices.ContainsFunc(matches, func(m match) bool { return m.guardsFrom(chosen) })
+		}
+	}
+	return false
+}
+
+func (m match) guardsFrom(chosen match) bool {
+	return m.route != nil && m.route.Guarded && m.route != chosen.route
+}
+
+// reread returns the path after each single liberty.
+func reread(path string) [7]string {
+	return [...]string{
+		unescape(path),
+		resolveDots(path),
+		strings.ReplaceAll(path, `\`, "/"),
+		mergeSlashes(path),
+		dropParameters(path),
+		dropTail(path),
+		dropAuthority(path),
+	}
+}
+
+func mergeSlashes(path string) string {
+	for strings.Contains(path, "//") {
+		path = strings.ReplaceAll(path, "//", "/")
+	}
+	return path
+}
+
+// dropParameters reads /a;v=1/b as /a/b, as servlet containers do.
+func dropParameters(path string) string {
+	if !strings.Contains(path, ";") {
+		return path
+	}
+	var out strings.Builder
+	for segment := range strings.SplitSeq(path[1:], "/") {
+		name, _, _ := strings.Cut(segment, ";")
+		out.WriteByte('/')
+		out.WriteString(name)
+	}
+	return out.String()
+}
+
+// dropTail ends the path where a URL parser, or C, would.
+func dropTail(path string) string {
+	if end := strings.IndexAny(path, "?#\x00"); end >= 0 {
+		return path[:end]
+	}
+	return path
+}
+
+// dropAuthority reads //x/a as /a, as JavaScript's new URL(path, base) does.
+func dropAuthority(path string) string {
+	if !strings.HasPrefix(path, "//") {
+		return path
+	}
+	if _, rest, ok := strings.Cut(strings.TrimLeft(path, "/"), "/"); ok {
+		return "/" + rest
+	}
+	return "/"
+}
