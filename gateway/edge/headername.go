@@ -1,5 +1,19 @@
 package edge
 
+import (
+	"net/http"
+	"slices"
+)
+
+// dropHeaders removes headers in every spelling that sameHeader knows.
+func dropHeaders(h http.Header, names []string) {
+	for key := range h {
+		if slices.ContainsFunc(names, func(name string) bool { return sameHeader(key, name) }) {
+			delete(h, key)
+		}
+	}
+}
+
 // sameHeader reports whether a node could take two header names for one. CGI,
 // WSGI and PHP read X_User_Id, and PHP X.User.Id too, as X-User-Id.
 func sameHeader(a, b string) bool {

@@ -111,14 +111,9 @@ func escapings(pattern string) []string {
 	return slices.Compact(forms)
 }
 
-// foldPattern returns the pattern that matches the foldPath of whatever this one matches.
+// foldPattern returns the pattern that matches the foldCase of whatever this one matches.
 func foldPattern(pattern string) string {
-	return trimSlash(rewritePattern(pattern, foldCase, "(?i)"))
-}
-
-// foldPath drops what many servers ignore: letter case and a trailing slash.
-func foldPath(path string) string {
-	return trimSlash(foldCase(path))
+	return rewritePattern(pattern, foldCase, "(?i)")
 }
 
 func foldCase(text string) string {

@@ -17,8 +17,8 @@ type site struct {
 
 type table struct {
 	exact pathTree[match]
-	// folded finds a path's routes regardless of case and trailing slash. It is
-	// built only if the router has a guarded route.
+	// folded finds a path's routes regardless of case, and of a pattern's
+	// trailing slash. It is filled only if the router has a guarded route.
 	folded pathTree[[]match]
 }
 
@@ -75,7 +75,9 @@ func newSite(routes []*route, guarded bool, contexts *sync.Pool) (*site, error) 
 				exact[pattern] = m
 				if guarded {
 					key := foldPattern(pattern)
-					folded[key] = append(folded[key], m)
+					for _, key := range slices.Compact([]string{key, trimSlash(key)}) {
+						folded[key] = append(folded[key], m)
+					}
 				}
 			}
 			tables[method] = &table{newPathTree(exact, contexts), newPathTree(folded, contexts)}

@@ -43,8 +43,14 @@ func (rt *Router) evades(q query, path string, chosen match) bool {
 	return false
 }
 
+// foldedEvades tries what many servers ignore: letter case and a trailing slash.
 func (rt *Router) foldedEvades(q query, path string, chosen match) bool {
-	path = foldPath(path)
+	path = foldCase(path)
+	trimmed := trimSlash(path)
+	return rt.foldsToGuard(q, path, chosen) || trimmed != path && rt.foldsToGuard(q, trimmed, chosen)
+}
+
+func (rt *Router) foldsToGuard(q query, path string, chosen match) bool {
 	for s := range rt.sites(q.host) {
 		if matches := s.table(q.listener, q.method).folded.find(path); matches != nil {
 			// Routes written as /docs and /docs/ are meant to be told apart.

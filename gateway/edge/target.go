@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/hex"
+	"fmt"
 	"net/http"
 	"strings"
 )
@@ -111,17 +112,17 @@ func unescape(path string) string {
 
 // stripPrefix removes whole leading segments from the path. A path that does
 // not start with them goes on unchanged.
-func stripPrefix(prefix string) Middleware {
-	spellings := escapings("/" + strings.Trim(prefix, "/"))
-	return func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			for _, prefix := range spellings {
-				if rest, ok := strings.CutPrefix(rawPath(r.RequestURI), prefix); ok && (rest == "" || rest[0] == '/') {
-					setPath(r, cmp.Or(rest, "/"))
-					break
-				}
-			}
-			next.ServeHTTP(w, r)
-		})
+func stripPrefix(prefix string) (Middleware, error) {
+	if strings.ContainsAny(prefix, "{*?") {
+		return nil, fmt.Errorf("%q: want a plain path such as /api, not a pattern", prefix)
 	}
+	spellings := escapings("/" + strings.Trim(prefix, "/"))
+	return edit(func(r *http.Request) {
+		for _, prefix := range spellings {
+			if rest, ok := strings.CutPrefix(rawPath(r.RequestURI), prefix); ok && (rest == "" || rest[0] == '/') {
+				setPath(r, cmp.Or(rest, "/"))
+				return
+			}
+		}
+	}), nil
 }

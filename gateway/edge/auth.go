@@ -1,0 +1,133 @@
+package edge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/net/http/httpguts"
+
+	"example.com/poolgate/gateway/reply"
+)
+
+type claimsKey struct{}
+
+// Claim returns a claim of the request's verified token. A string comes as it
+// is, a list of strings joined by commas, and anything else as JSON.
+func Claim(ctx context.Context, name string) (string, bool) {
+	t, ok := ctx.Value(claimsKey{}).(*token)
+	if !ok {
+		return "", false
+	}
+	value, ok := t.claims[name]
+	return value, ok
+}
+
+// dropForgeries removes the caller's copies of headers that a node takes for ours.
+func dropForgeries(o Options) Middleware {
+	reserved := slices.Clone(o.ClaimHeaders)
+	if o.JWT != nil {
+		reserved = slices.AppendSeq(reserved, maps.Values(o.JWT.Claims))
+	}
+	if len(reserved) == 0 && o.PoolKey == "" {
+		return nil
+	}
+	poolKey, _ := newAPIKeys([]string{o.PoolKey}) // sendPoolKey reports a bad one
+	return edit(func(r *http.Request) {
+		if o.PoolKey != "" && poolKey.presented(r) == "" {
+			maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return hasHeaderPrefix(name, "X-Gateway-") })
+		}
+		dropHeaders(r.Header, reserved)
+	})
+}
+
+// authenticate admits a request that has one of the keys or a valid token.
+func authenticate(keys apiKeys, options *JWT, state *State) (Middleware, error) {
+	if options != nil {
+		return authenticateToken(keys, options, state)
+	}
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if keys.presented(r) == "" {
+				unauthorized(w, r, "Bearer", "A valid API key is required")
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}, nil
+}
+
+func authenticateToken(keys apiKeys, options *JWT, state *State) (Middleware, error) {
+	v, err := options.verifier(state)
+	if err != nil {
+		return nil, err
+	}
+	headers := map[string]string{}
+	for claim, name := range options.Claims {
+		if headers[claim], err = headerName(name); err != nil {
+			return nil, fmt.Errorf("claims: %w", err)
+		}
+	}
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if keys.presented(r) != "" {
+				next.ServeHTTP(w, r)
+				return
+			}
+			text := bearer(r.Header)
+			if text == "" {
+				unauthorized(w, r, "Bearer", "A bearer token is required")
+				return
+			}
+			t, err := v.verify(r.Context(), text)
+			if err != nil {
+				refuseToken(w, r, err)
+				return
+			}
+			values := make(headerValues, 0, len(headers))
+			for claim, name := range headers {
+				if value, ok := t.claims[claim]; ok && httpguts.ValidHeaderFieldValue(value) {
+					r.Header[name] = values.one(value)
+				}
+			}
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), claimsKey{}, t)))
+		})
+	}, nil
+}
+
+// refuseToken names the fault only of a token whose signature is good: the
+// parser looks at no claim before that.
+func refuseToken(w http.ResponseWriter, r *http.Request, err error) {
+	message := "The token is not valid"
+	switch {
+	case errors.Is(err, errNoKeys):
+		// Not 401, which would make a client throw away a token that may be good.
+		reply.Error{Status: http.StatusServiceUnavailable, Category: reply.Unavailable,
+			Message: "Tokens cannot be checked at the moment", RetryAfter: minFetchInterval}.ServeHTTP(w, r)
+		return
+	case errors.Is(err, jwt.ErrTokenExpired):
+		message = "The token has expired"
+	case errors.Is(err, jwt.ErrTokenNotValidYet):
+		message = "The token is not valid yet"
+	case errors.Is(err, jwt.ErrTokenInvalidAudience):
+		message = "The token is for another audience"
+	case errors.Is(err, jwt.ErrTokenInvalidIssuer):
+		message = "The token is from another issuer"
+	case errors.Is(err, jwt.ErrTokenRequiredClaimMissing):
+		message = "The token lacks a required claim: exp, iss or aud"
+	}
+	unauthorized(w, r, `Bearer error="invalid_token"`, message)
+}
+
+// unauthorized answers with a challenge, as RFC 6750, section 3, asks.
+func unauthorized(w http.ResponseWriter, r *http.Request, challenge, message string) {
+	w.Header().Set("WWW-Authenticate", challenge)
+	reply.Error{Status: http.StatusUnauthorized, Category: reply.Unauthorized, Message: message}.ServeHTTP(w, r)
+}

@@ -1,0 +1,130 @@
+package edge
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+)
+
+// Options are what a route asks of the edge. The zero value asks for nothing.
+type Options struct {
+	// ID names the route across reloads, for its rate limit's counts. It should
+	// stay the same when other routes come and go.
+	ID string
+
+	// APIKeys and JWT guard the route. With both, either one admits a request.
+	APIKeys []string
+	JWT     *JWT
+	// KeepKey passes the caller's API key on to the node. By default the header
+	// that carried it is removed.
+	KeepKey bool
+	// ClaimHeaders are the headers in which any route to the same pool passes a
+	// claim. A node can't tell which route a request took, so a caller's own are
+	// removed on this route as well.
+	ClaimHeaders []string
+	// PoolKey goes to the node as X-API-Key. A caller's X-Gateway-* headers are
+	// then removed, unless it presents that same key.
+	PoolKey string
+
+	RateLimit       *RateLimit
+	CORS            *CORS
+	RequestHeaders  HeaderRules
+	ResponseHeaders HeaderRules
+	StripPrefix     string
+}
+
+// Guarded reports whether the route checks credentials, for [Route].
+func (o Options) Guarded() bool { return len(o.APIKeys) > 0 || o.JWT != nil }
+
+// Chain is a route's middleware, in order.
+type Chain struct {
+	// Response, unless nil, must be called on the response's header after a node's
+	// headers have been added to it under their canonical names.
+	Response func(http.Header)
+
+	steps []Middleware
+}
+
+// Then puts the chain in front of a handler. An empty chain returns the handler itself.
+func (c *Chain) Then(h http.Handler) http.Handler {
+	for _, step := range slices.Backward(c.steps) {
+		h = step(h)
+	}
+	return h
+}
+
+// NewChain builds a route's middleware. Its error joins all faults, each under
+// the name of its option.
+func NewChain(o Options, state *State) (*Chain, error) {
+	c := &Chain{}
+	var faults []error
+	under := func(name string) func(Middleware, error) {
+		return func(step Middleware, err error) {
+			if err != nil {
+				faults = append(faults, fmt.Errorf("%s: %w", name, err))
+			} else if step != nil {
+				c.steps = append(c.steps, step)
+			}
+		}
+	}
+
+	// These two come first so that refusals carry their headers, and because a
+	// preflight has no credentials.
+	responseRules, err := o.ResponseHeaders.compile()
+	under("response_headers")(responseRules.onOwnResponses(), err)
+	under("cors")(o.CORS.middleware())
+	c.Response = nodeResponse(responseRules, o.CORS != nil)
+
+	// A limit by address also slows the guessing of credentials. The others wait
+	// for a key or claim that has been checked.
+	keys, err := newAPIKeys(o.APIKeys)
+	under("auth.api_keys")(nil, err)
+	early := o.RateLimit != nil && o.RateLimit.byClient()
+	if early {
+		under("rate_limit")(o.RateLimit.middleware(o.ID, keys, state))
+	}
+	under("auth")(dropForgeries(o), nil)
+	under("auth.jwt")(authenticate(keys, o.JWT, state))
+	if o.RateLimit != nil && !early {
+		under("rate_limit")(o.RateLimit.middleware(o.ID, keys, state))
+	}
+	if len(keys) > 0 && !o.KeepKey {
+		c.steps = append(c.steps, edit(keys.drop))
+	}
+
+	requestRules, err := o.RequestHeaders.compile()
+	under("request_headers")(requestRules.onRequests(), err)
+	under("api_key")(sendPoolKey(o.PoolKey))
+	if o.StripPrefix != "" {
+		under("strip_prefix")(stripPrefix(o.StripPrefix))
+	}
+	if faults != nil {
+		return nil, errors.Join(faults...)
+	}
+	return c, nil
+}
+
+func nodeResponse(rules *headerRules, cors bool) func(http.Header) {
+	if rules == nil && !cors {
+		return nil
+	}
+	return func(h http.Header) {
+		if cors {
+			dropNodeCORS(h)
+		}
+		if rules != nil {
+			rules.apply(h)
+		}
+	}
+}
+
+// edit makes middleware of a change to the request.
+func edit(change func(*http.Request)) Middleware {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			change(r)
+			next.ServeHTTP(w, r)
+		})
+	}
+}
