@@ -1,0 +1,189 @@
+package http1
+
+import (
+	"bytes"
+	"maps"
+	"net/http"
+	"net/textproto"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// Field is one header line. Its name is in canonical form.
+type Field struct{ Name, Value string }
+
+// Fields is a header in the order of its lines.
+type Fields []Field
+
+// Get returns the first value under a canonical name.
+func (fs Fields) Get(name string) string {
+	value, _ := fs.Lookup(name)
+	return value
+}
+
+// Lookup is Get that tells an empty value from none.
+func (fs Fields) Lookup(name string) (string, bool) {
+	for _, f := range fs {
+		if f.Name == name {
+			return f.Value, true
+		}
+	}
+	return "", false
+}
+
+// AppendHeader appends the lines of h, sorted by name.
+func (fs Fields) AppendHeader(h http.Header) Fields {
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		for _, value := range h[name] {
+			fs = append(fs, Field{name, value})
+		}
+	}
+	return fs
+}
+
+// AddTo adds the lines to h.
+func (fs Fields) AddTo(h http.Header) { fs.addTo(h, make([]string, len(fs))) }
+
+// addTo carves the values' slices from room, which has one string for each line.
+func (fs Fields) addTo(h http.Header, room []string) {
+	for i, f := range fs {
+		if earlier := h[f.Name]; earlier != nil {
+			h[f.Name] = append(earlier, f.Value)
+		} else {
+			room[i] = f.Value
+			h[f.Name] = room[i : i+1 : i+1]
+		}
+	}
+}
+
+// HasToken reports whether a comma-separated value lists a token, in any case.
+func HasToken(value, token string) bool {
+	return httpguts.HeaderValuesContainsToken([]string{value}, token)
+}
+
+// headLength finds the empty line that ends a message's head, looking no
+// earlier than from. It returns 0 if there is none yet. A bare LF ends a line
+// here, so that such a head is refused and not waited for.
+func headLength(b []byte, from int) int {
+	for at := max(from-2, 0); ; {
+		i := bytes.IndexByte(b[at:], '\n')
+		if i < 0 {
+			return 0
+		}
+		at += i + 1
+		switch rest := b[at:]; {
+		case len(rest) > 1 && rest[0] == '\r' && rest[1] == '\n':
+			return at + 2
+		case len(rest) > 0 && rest[0] == '\n':
+			return at + 1
+		}
+	}
+}
+
+// cutLine splits off a line that ends in CRLF.
+func cutLine(s string) (line, rest string, ok bool) {
+	i := strings.IndexByte(s, '\n')
+	if i < 1 || s[i-1] != '\r' {
+		return "", "", false
+	}
+	return s[:i-1], s[i+1:], true
+}
+
+// parseFields appends the lines of a head, up to the empty one. It refuses all
+// that RFC 9112 §5 lets recipients treat differently: folding, space before the
+// colon, bare line ends and control bytes.
+func parseFields(fs Fields, head string) (_ Fields, ok bool) {
+	for {
+		var line string
+		if line, head, ok = cutLine(head); !ok || line == "" {
+			return fs, ok
+		}
+		colon, canonical := scanName(line)
+		if colon == 0 || colon == len(line) || line[colon] != ':' || !validValue(line[colon+1:]) {
+			return fs, false
+		}
+		name := line[:colon]
+		if !canonical {
+			name = textproto.CanonicalMIMEHeaderKey(name)
+		}
+		fs = append(fs, Field{name, textproto.TrimString(line[colon+1:])})
+	}
+}
+
+// Classes of bytes.
+const (
+	tokenByte = 1 << iota
+	lowerByte
+	upperByte
+	plainPathByte // stands for itself in a URL's path
+)
+
+var byteClass = func() (classes [256]uint8) {
+	for c := range rune(128) {
+		lower, upper, digit := 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9'
+		for class, member := range map[uint8]bool{
+			tokenByte: httpguts.IsTokenRune(c), lowerByte: lower, upperByte: upper,
+			plainPathByte: lower || upper || digit || strings.ContainsRune("-_.~$&+,/:;=@", c),
+		} {
+			if member {
+				classes[c] |= class
+			}
+		}
+	}
+	return classes
+}()
+
+// scanName measures the token that s starts with.
+func scanName(s string) (length int, canonical bool) {
+	var wrong uint8
+	wrongCase := uint8(lowerByte)
+	for ; length < len(s); length++ {
+		class := byteClass[s[length]]
+		if class&tokenByte == 0 {
+			break
+		}
+		wrong |= class & wrongCase
+		wrongCase = upperByte
+		if s[length] == '-' {
+			wrongCase = lowerByte
+		}
+	}
+	return length, wrong == 0
+}
+
+// validValue is httpguts.ValidHeaderFieldValue, eight bytes at a time while
+// none is a control byte. Cookies make values long.
+func validValue(s string) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for len(s) >= 8 {
+		word := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
+			uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+		del := word ^ ones*0x7f
+		if ((word-ones*' ')&^word|(del-ones)&^del)&highs != 0 {
+			break
+		}
+		s = s[8:]
+	}
+	return httpguts.ValidHeaderFieldValue(s)
+}
+
+// parseLength reads a Content-Length, or returns -1.
+func parseLength(s string) int64 {
+	n, err := strconv.ParseUint(s, 10, 63)
+	if err != nil {
+		return -1
+	}
+	return int64(n)
+}
+
+// appendField leaves out a line that could end the head or start another line.
+func appendField(b []byte, name, value string) []byte {
+	if !httpguts.ValidHeaderFieldName(name) || !validValue(value) {
+		return b
+	}
+	b = append(append(b, name...), ": "...)
+	return append(append(b, value...), "\r\n"...)
+}

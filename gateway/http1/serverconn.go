@@ -1,0 +1,202 @@
+package http1
+
+import (
+	"bytes"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+)
+
+// The phases of a connection, for a shutdown to tell which it may close.
+const (
+	waiting int32 = iota
+	waitingLong
+	busy
+	closed
+)
+
+const (
+	// maxDiscard is the most of an unread body that is worth a connection.
+	maxDiscard = 256 << 10
+	// lingerTime lets a client that is still sending read its answer. Closing
+	// on unread bytes sends a reset, which can overtake that answer.
+	lingerTime = 2 * time.Second
+	// parkAfter this long idle, a connection gives up its objects and its stack.
+	parkAfter = 500 * time.Millisecond
+)
+
+// serverConn is a client's connection on the lane.
+type serverConn struct {
+	server *Server
+	conn   net.Conn
+	tls    *tls.ConnectionState
+	remote string
+	phase  atomic.Int32
+
+	in          input
+	read, write deadline
+}
+
+func (c *serverConn) start() {
+	opts := &c.server.opts
+	if secure, ok := c.conn.(*tls.Conn); ok {
+		_ = secure.SetDeadline(time.Now().Add(opts.HeaderTimeout))
+		if err := secure.Handshake(); err != nil {
+			c.server.log.Debug("TLS handshake failed", "error", err)
+			c.close()
+			return
+		}
+		state := secure.ConnectionState()
+		if c.tls = &state; state.NegotiatedProtocol == "h2" {
+			c.handOff(secure)
+			return
+		}
+	}
+	if !opts.Lane {
+		c.handOff(&resumedConn{Conn: c.conn, tls: c.tls})
+		return
+	}
+	c.remote = c.conn.RemoteAddr().String()
+	c.resume(opts.HeaderTimeout)
+}
+
+// resume waits for a request with as little as possible in hand.
+func (c *serverConn) resume(wait time.Duration) {
+	c.readWithin(time.Now(), wait, 0)
+	if c.in.fill() != nil {
+		c.close()
+		return
+	}
+	c.serve()
+}
+
+// serve answers requests while they keep coming. At least a byte is buffered.
+func (c *serverConn) serve() {
+	x := newExchange(c)
+	defer x.cancel()
+	for c.phase.Swap(busy) != closed {
+		head, err := c.readHead()
+		if err != nil {
+			break
+		}
+		if head == "" || !x.parse(head) {
+			c.handOff(&resumedConn{Conn: c.conn, unread: bytes.Clone(c.in.bytes()), tls: c.tls})
+			return
+		}
+		c.in.take(int64(len(head)))
+		c.in.releaseIfEmpty()
+		if !c.answer(x) {
+			break
+		}
+		if c.in.buffered() > 0 {
+			continue
+		}
+
+		c.phase.Store(waiting)
+		idle := c.server.opts.IdleTimeout
+		brief := min(parkAfter, idle/2)
+		c.readWithin(x.began, brief, brief)
+		if err := c.in.fill(); isTimeout(err) {
+			go c.resume(idle) // a new goroutine has a small stack
+			return
+		} else if err != nil {
+			break
+		}
+	}
+	c.close()
+}
+
+// readHead returns the next head without consuming it, or "" for one that is
+// too long or plainly not for the lane.
+func (c *serverConn) readHead() (string, error) {
+	limit, timed := min(bufferSize, c.server.opts.MaxHeaderBytes), false
+	for scanned := 0; ; {
+		b := c.in.bytes()
+		if n := headLength(b, scanned); n > 0 && n <= limit {
+			return string(b[:n]), nil
+		}
+		if i := bytes.IndexByte(b, '\n'); len(b) >= limit || i >= 0 && !bytes.HasSuffix(b[:i], []byte(" HTTP/1.1\r")) {
+			return "", nil
+		}
+		// TLS yields one byte first, which says nothing about a client's pace.
+		if !timed && (c.tls == nil || len(b) > 1 || c.read.at.IsZero()) {
+			c.readWithin(time.Now(), c.server.opts.HeaderTimeout, 0)
+			timed = true
+		}
+		scanned = len(b)
+		if err := c.in.fill(); !timed && isTimeout(err) {
+			c.read.at = time.Time{}
+		} else if err != nil {
+			return "", err
+		}
+	}
+}
+
+// answer runs the handler, and reports whether the connection can go on.
+func (c *serverConn) answer(x *exchange) bool {
+	x.begin()
+	completed := c.runHandler(x)
+	x.stopWatching()
+	if !completed || !x.finish() {
+		return false
+	}
+	unread := x.body.remaining.Load()
+	if unread -= int64(len(c.in.take(unread))); unread == 0 {
+		return !x.closeAfter
+	}
+	if !x.closeAfter {
+		c.readWithin(time.Now(), c.server.opts.BodyTimeout, 0)
+		_, err := io.CopyN(io.Discard, &c.in, unread)
+		return err == nil
+	}
+	_ = CloseWrite(c.conn)
+	c.readWithin(time.Now(), lingerTime, 0)
+	_, _ = io.Copy(io.Discard, &c.in)
+	return false
+}
+
+func (c *serverConn) runHandler(x *exchange) (completed bool) {
+	defer func() {
+		if !completed {
+			c.server.logPanic(recover())
+		}
+	}()
+	c.server.handler.ServeHTTP(x, &x.request)
+	return true
+}
+
+func (s *Server) logPanic(cause any) {
+	if cause != http.ErrAbortHandler { //nolint:errorlint // a panic's value, compared as net/http does
+		s.log.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
+	}
+}
+
+func (c *serverConn) readWithin(now time.Time, d, slack time.Duration) {
+	if c.read.after(now, d, slack) {
+		_ = c.conn.SetReadDeadline(c.read.at)
+	}
+}
+
+func (c *serverConn) writeWithin(now time.Time, d time.Duration) {
+	if c.write.after(now, d, slackFor(d)) {
+		_ = c.conn.SetWriteDeadline(c.write.at)
+	}
+}
+
+func (c *serverConn) handOff(conn net.Conn) {
+	if c.phase.Swap(busy) != closed {
+		c.server.handOff(conn)
+	}
+	c.server.forget(c)
+}
+
+func (c *serverConn) close() {
+	_ = c.conn.Close()
+	c.in.take(bufferSize)
+	c.in.releaseIfEmpty()
+	c.server.forget(c)
+}

@@ -1,0 +1,158 @@
+package http1
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+)
+
+// ErrStale means that an idle connection had been closed or held stray bytes,
+// and that nothing was sent on it.
+var ErrStale = errors.New("idle connection was closed by the peer")
+
+// errWouldBlock is a timeout, which is the one error that leaves TLS usable.
+var errWouldBlock error = os.ErrDeadlineExceeded
+
+// Socket is a TCP or Unix connection that makes its own system calls, so that
+// it can wait with no buffer, and test an idle connection for free. One Read and
+// one Write may run at a time.
+type Socket struct {
+	net.Conn
+	raw syscall.RawConn // nil where there is none
+
+	// The arguments and results of the two callbacks, which are bound once
+	// because a closure for each call would be allocated.
+	onReadable, onWritable func(fd uintptr) bool
+	in, out                transfer
+	into                   *input // read into its buffer, taken once there is data
+	noWait                 bool
+	// unsent is written by the next read, once that has found the socket quiet.
+	// A read straight after a write would find nothing and so be wasted.
+	unsent []byte
+}
+
+type transfer struct {
+	buf []byte
+	n   int
+	err error
+}
+
+// NewSocket wraps a connection that is not in use.
+func NewSocket(conn net.Conn) *Socket {
+	s := &Socket{Conn: conn}
+	if c, ok := conn.(syscall.Conn); ok && HasRawSockets {
+		s.raw, _ = c.SyscallConn()
+		s.onReadable, s.onWritable = s.tryRead, s.tryWrite
+	}
+	return s
+}
+
+func (s *Socket) Read(p []byte) (int, error) {
+	if s.raw == nil || len(p) == 0 {
+		return s.Conn.Read(p)
+	}
+	return s.read(p, nil)
+}
+
+func (s *Socket) read(p []byte, into *input) (int, error) {
+	s.in, s.into = transfer{buf: p}, into
+	err := s.raw.Read(s.onReadable)
+	s.in.buf = nil
+	if err != nil {
+		return 0, err
+	}
+	return s.in.n, s.in.err
+}
+
+func (s *Socket) tryRead(fd uintptr) bool {
+	buf := s.in.buf
+	if s.into != nil {
+		buf = s.into.room()
+	}
+	n, err := receive(fd, buf)
+	quiet := err == syscall.EAGAIN //nolint:errorlint // a bare errno
+	switch {
+	case s.unsent != nil && !quiet:
+		s.in.err = ErrStale
+	case quiet:
+		if s.into != nil {
+			s.into.releaseIfEmpty()
+		}
+		return s.beforeWaiting(fd)
+	case err != nil:
+		s.in.err = os.NewSyscallError("read", err)
+	case n == 0:
+		s.in.err = io.EOF
+	default:
+		s.in.n = n
+	}
+	return true
+}
+
+// beforeWaiting reports whether the read should return instead of waiting.
+func (s *Socket) beforeWaiting(fd uintptr) bool {
+	if s.noWait {
+		s.in.err = errWouldBlock
+		return true
+	}
+	if s.unsent == nil {
+		return false
+	}
+	n, _ := send(fd, s.unsent)
+	if s.unsent = s.unsent[max(n, 0):]; len(s.unsent) > 0 {
+		return true // Write deals with the rest, or reports the error
+	}
+	s.unsent = nil
+	return false
+}
+
+func (s *Socket) Write(p []byte) (int, error) {
+	if s.raw == nil {
+		return s.Conn.Write(p)
+	}
+	s.out = transfer{buf: p}
+	err := s.raw.Write(s.onWritable)
+	s.out.buf = nil
+	if err == nil {
+		err = s.out.err
+	}
+	return s.out.n, err
+}
+
+func (s *Socket) tryWrite(fd uintptr) bool {
+	for s.out.n < len(s.out.buf) {
+		n, err := send(fd, s.out.buf[s.out.n:])
+		if err == syscall.EAGAIN { //nolint:errorlint // a bare errno
+			return false
+		}
+		if err != nil {
+			s.out.err = os.NewSyscallError("write", err)
+			break
+		}
+		s.out.n += n
+	}
+	return true
+}
+
+// CloseWrite ends the sending direction alone.
+func (s *Socket) CloseWrite() error { return CloseWrite(s.Conn) }
+
+// Quiet reports whether the peer has neither sent anything unread nor closed.
+// It may be called during a Read.
+func (s *Socket) Quiet() bool {
+	quiet := true
+	if s.raw != nil && s.raw.Control(func(fd uintptr) { quiet = wouldBlock(fd) }) != nil {
+		return false
+	}
+	return quiet
+}
+
+// CloseWrite half-closes a connection, or closes one that has no halves.
+func CloseWrite(c io.Closer) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return c.Close()
+}

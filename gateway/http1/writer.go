@@ -1,0 +1,199 @@
+package http1
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// FieldWriter is the server lane's [http.ResponseWriter].
+type FieldWriter interface {
+	// WriteFields is WriteHeader with more lines than those in Header. It saves
+	// a relayed header its trip through a map.
+	WriteFields(status int, more Fields)
+}
+
+// response is the writing half of an exchange.
+type response struct {
+	outHeader http.Header
+	out       *output // nil while there is nothing to flush
+
+	status     int
+	owed       int64 // of the Content-Length, or -1
+	chunked    bool
+	bodiless   bool
+	closeAfter bool
+	hasDate    bool
+	err        error
+	// writeBy is the handler's deadline, applied when the socket is written.
+	writeBy time.Time
+}
+
+func (r *response) reset(closeAfter bool) {
+	clear(r.outHeader)
+	*r = response{outHeader: r.outHeader, owed: -1, closeAfter: closeAfter}
+}
+
+func (x *exchange) Header() http.Header { return x.outHeader }
+
+func (x *exchange) WriteHeader(status int) { x.WriteFields(status, nil) }
+
+func (x *exchange) WriteFields(status int, more Fields) {
+	if x.status != 0 {
+		return
+	}
+	b := strconv.AppendInt(append(x.buffer(), "HTTP/1.1 "...), int64(status), 10)
+	b = append(append(append(b, ' '), http.StatusText(status)...), "\r\n"...)
+	x.owed, x.hasDate = -1, false
+	for name, values := range x.outHeader {
+		for _, value := range values {
+			b = x.appendLine(b, status, name, value)
+		}
+	}
+	for _, f := range more {
+		b = x.appendLine(b, status, f.Name, f.Value)
+	}
+	if status < http.StatusOK {
+		x.out.b = append(b, "\r\n"...)
+		x.Flush()
+		return
+	}
+
+	x.status = status
+	x.bodiless = hasNoBody(x.request.Method, status)
+	if x.chunked = !x.bodiless && x.owed < 0; x.chunked {
+		b = append(b, "Transfer-Encoding: chunked\r\n"...)
+	}
+	if !x.hasDate { // RFC 9110 §6.6.1
+		b = append(time.Now().UTC().AppendFormat(append(b, "Date: "...), http.TimeFormat), "\r\n"...)
+	}
+	x.closeAfter = x.closeAfter || x.conn.server.closing.Load() || x.body.remaining.Load() > maxDiscard
+	if x.closeAfter {
+		b = append(b, "Connection: close\r\n"...)
+	}
+	x.out.b = append(b, "\r\n"...)
+}
+
+// appendLine notes what a line means for framing, which the lane alone writes.
+func (x *exchange) appendLine(b []byte, status int, name, value string) []byte {
+	switch name {
+	case "Content-Length":
+		if x.owed >= 0 || status < http.StatusOK || status == http.StatusNoContent {
+			return b
+		}
+		if x.owed = parseLength(value); x.owed < 0 {
+			return b
+		}
+	case "Connection":
+		x.closeAfter = x.closeAfter || HasToken(value, "close")
+		return b
+	case "Transfer-Encoding":
+		return b
+	case "Date":
+		x.hasDate = true
+	}
+	return appendField(b, name, value)
+}
+
+// hasNoBody follows RFC 9112 §6.3.
+func hasNoBody(method string, status int) bool {
+	return method == http.MethodHead || status < http.StatusOK ||
+		status == http.StatusNoContent || status == http.StatusNotModified
+}
+
+func (x *exchange) buffer() []byte {
+	if x.out == nil {
+		x.out = newOutput()
+	}
+	return x.out.b
+}
+
+func (x *exchange) Write(p []byte) (int, error) {
+	x.WriteHeader(http.StatusOK)
+	switch {
+	case x.err != nil:
+		return 0, x.err
+	case x.bodiless || len(p) == 0:
+		return len(p), nil
+	case !x.chunked && int64(len(p)) > x.owed:
+		return 0, http.ErrContentLength
+	case x.chunked:
+		b := x.buffer()
+		x.out.b = append(strconv.AppendInt(b, int64(len(p)), 16), "\r\n"...)
+	default:
+		x.owed -= int64(len(p))
+	}
+	if b := x.buffer(); len(b)+len(p)+2 <= cap(b) {
+		x.out.b = append(b, p...)
+	} else if x.FlushError() == nil {
+		x.send(p)
+	}
+	if x.chunked {
+		b := x.buffer()
+		x.out.b = append(b, "\r\n"...)
+	}
+	if x.err != nil {
+		return 0, x.err
+	}
+	return len(p), nil
+}
+
+func (x *exchange) Flush() { _ = x.FlushError() }
+
+func (x *exchange) FlushError() error {
+	if x.status == 0 && x.out == nil {
+		x.WriteHeader(http.StatusOK)
+	}
+	if x.out != nil {
+		x.send(x.out.b)
+		x.out.release()
+		x.out = nil
+	}
+	return x.err
+}
+
+func (x *exchange) send(p []byte) {
+	if x.err != nil || len(p) == 0 {
+		return
+	}
+	c, limit := x.conn, x.conn.server.opts.BodyTimeout
+	now := time.Now()
+	if !x.writeBy.IsZero() {
+		limit = x.writeBy.Sub(now)
+	}
+	c.writeWithin(now, limit)
+	if _, x.err = c.conn.Write(p); x.err != nil {
+		x.cancel()
+	}
+}
+
+// SetWriteDeadline is for [http.ResponseController]. With none, each write to
+// the socket has the server's BodyTimeout.
+func (x *exchange) SetWriteDeadline(t time.Time) error {
+	x.writeBy = t
+	return nil
+}
+
+// EnableFullDuplex is for [http.ResponseController]. The lane always is.
+func (x *exchange) EnableFullDuplex() error { return nil }
+
+// finish ends the response, and reports whether it went out whole.
+func (x *exchange) finish() bool {
+	if x.status == 0 && x.outHeader["Content-Length"] == nil {
+		x.WriteFields(http.StatusOK, Fields{{"Content-Length", "0"}})
+	}
+	x.WriteHeader(http.StatusOK)
+	if x.chunked {
+		b := append(x.buffer(), "0\r\n"...)
+		for key, values := range x.outHeader {
+			if name, ok := strings.CutPrefix(key, http.TrailerPrefix); ok {
+				for _, value := range values {
+					b = appendField(b, name, value)
+				}
+			}
+		}
+		x.out.b = append(b, "\r\n"...)
+	}
+	return x.FlushError() == nil && (x.bodiless || x.owed <= 0)
+}

@@ -1,0 +1,241 @@
+package proxy
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/poolgate/gateway/http1"
+	"example.com/poolgate/gateway/reply"
+	"example.com/poolgate/pool"
+)
+
+const (
+	// prefixWait is how long a predicate's look at a body may delay the caller.
+	prefixWait = time.Second
+	// An answer that is passed over is kept in case no later attempt gets one.
+	// Up to this size it is read at once, as its node may be about to stop.
+	maxSetAside  = 64 << 10
+	setAsideWait = 20 * time.Millisecond
+)
+
+// exchange is one request on its way through a route. Exchanges are pooled, and
+// close leaves nothing of one request for the next.
+type exchange struct {
+	route *Route
+	w     http.ResponseWriter
+	r     *http.Request
+
+	request pool.Request
+	result  pool.Result
+	facts   Facts
+	call    Call
+	summary Summary
+	// answer is the latest that any attempt got, and spare is room for the next.
+	answer, spare *Answer
+
+	// Methods bound once, since binding allocates.
+	onHold          func()
+	onInformational func(int, http1.Fields)
+}
+
+var exchanges = sync.Pool{New: func() any {
+	x := &exchange{answer: new(Answer), spare: new(Answer)}
+	x.onHold, x.onInformational = x.beforeHold, x.relayInformational
+	return x
+}}
+
+func newExchange(rt *Route, w http.ResponseWriter, r *http.Request) *exchange {
+	x, _ := exchanges.Get().(*exchange)
+	x.route, x.w, x.r = rt, w, r
+	x.facts.Request, x.facts.Claim = r, rt.Claim
+	x.summary.Request, x.summary.Start = r, time.Now()
+
+	request := &x.request
+	request.Facts, request.Path, request.Repeat = &x.facts, r.URL.Path, rt.repeatFor(r)
+	request.Retry, request.Hold, request.OnHold, request.MaxWait = &rt.Retry, &rt.Hold, x.onHold, 0
+	if reply.IsPageLoad(r) {
+		request.MaxWait = pageLoadHold
+	}
+
+	call := &x.call
+	call.Method, call.Header, call.Timeouts = r.Method, AppendForwarded(call.Header, r.Header), rt.Timeouts
+	call.Repeatable = request.Repeat == pool.Always && rt.Retry.Max > 0
+	call.upgrade, call.onInformational = upgradeOf(r), x.onInformational
+	return x
+}
+
+func (x *exchange) close() {
+	x.answer.Close()
+	x.result.Release()
+	if x.call.upload != nil {
+		x.call.upload.close()
+	}
+	if x.route.Observe != nil {
+		x.summary.Attempts, x.summary.Held = x.request.Attempts, x.result.Held
+		x.route.Observe(&x.summary)
+	}
+	clear(x.call.Header)
+	clear(x.request.Attempts)
+	x.request.Attempts, x.call = x.request.Attempts[:0], Call{Header: x.call.Header[:0]}
+	x.route, x.w, x.r = nil, nil, nil
+	x.result, x.facts, x.summary = pool.Result{}, Facts{}, Summary{}
+	exchanges.Put(x)
+}
+
+// run answers the request, and reports whether the answer must be aborted.
+func (x *exchange) run() (abort bool) {
+	err := x.takeBody()
+	if err == nil {
+		x.result, err = x.route.Pool.Do(x.r.Context(), &x.request, x.attempt)
+	}
+	x.summary.Latency = time.Since(x.summary.Start)
+	if x.r.ProtoMajor == 1 && x.bodyUnread(err) {
+		x.w.Header().Set("Connection", "close")
+	}
+	if err != nil && !x.mayFallBack(err) {
+		return x.refuse(err)
+	}
+	x.summary.Status = x.answer.Status
+	if x.answer.Status == http.StatusSwitchingProtocols {
+		return x.tunnel()
+	}
+	x.summary.Err = x.relay()
+	return x.summary.Err != nil
+}
+
+func (x *exchange) takeBody() (err error) {
+	r, rt := x.r, x.route
+	switch {
+	case r.ContentLength == 0:
+		if r.Header["Content-Length"] != nil {
+			x.call.Body = []byte{}
+		}
+	case rt.Body.exceededBy(r.ContentLength):
+		err = errBodyTooLarge
+	case inHand(r):
+		x.call.Body, err = ReadBody(x.w, r, rt.Body)
+	default:
+		limits := rt.Body
+		if reply.IsGRPC(r) {
+			limits.Timeout = rt.Timeouts.Idle // a stream's messages come when they come
+		}
+		keep := x.request.Repeat != pool.Never && rt.Retry.Max > 0
+		x.call.upload = newUpload(x.w, r, limits, rt.Replay, keep)
+		if r.ProtoMajor == 1 && r.ContentLength < 0 && r.Header["Expect"] == nil {
+			err = x.call.upload.screen(r.Context())
+		}
+	}
+	return err
+}
+
+// bodyUnread reports whether the rest of the request's body might be taken for
+// the next request on its connection.
+func (x *exchange) bodyUnread(err error) bool {
+	if x.call.upload != nil {
+		return !x.call.upload.ended.Load()
+	}
+	return err != nil && x.r.ContentLength != 0 && x.call.Body == nil
+}
+
+// attempt is the pool's attempt function. Its commit point is the final head.
+func (x *exchange) attempt(a *pool.Attempt) pool.Verdict {
+	rt, call, upstream := x.route, &x.call, UpstreamOf(a.Node)
+	x.setAside()
+	call.Target, call.Host, call.Abandon = upstream.basePath+x.r.RequestURI, x.r.Host, a.Abandoned
+	if rt.HostHeader == HostOfNode || rt.HostHeader == HostByScheme && upstream.tls != nil {
+		call.Host = ""
+	}
+
+	if failure := upstream.Send(x.r.Context(), call, x.spare); failure != nil {
+		v := failure.Verdict()
+		v.Final = !call.upload.replayable()
+		return v
+	}
+	x.answer.Close()
+	x.answer, x.spare = x.spare, x.answer
+	return x.judge(x.answer)
+}
+
+// judge is the built-in rule for an answer.
+func (x *exchange) judge(answer *Answer) pool.Verdict {
+	rt := x.route
+	v := pool.Verdict{Sent: true, Status: answer.Status}
+	if v.Status >= http.StatusBadRequest {
+		if slices.Contains(rt.FailureStatuses, v.Status) {
+			v.Outcome = pool.Failure
+		}
+		if slices.Contains(rt.RetryStatuses, v.Status) {
+			v.Next = pool.AnotherNode
+		}
+		if rt.Retry.Predicate != nil {
+			// Read now: a predicate must not wait for a node while it holds its instance.
+			answer.readAhead(MaxBodyPrefix, prefixWait)
+		}
+		if upload := x.call.upload; upload != nil && (v.Next != pool.Stop || rt.Retry.Predicate != nil) {
+			v.Final = x.request.Repeat != pool.Never && !upload.freeze()
+		}
+	}
+	x.facts.SetAnswer(answer.Header, answer.ahead)
+	return v
+}
+
+// setAside secures the answer in hand before the request moves on.
+func (x *exchange) setAside() {
+	if x.answer.IsOpen() && x.answer.readAhead(maxSetAside, setAsideWait) {
+		x.answer.Close()
+	}
+	x.facts.SetAnswer(nil, nil)
+}
+
+func (x *exchange) beforeHold() {
+	x.setAside()
+	if x.call.upload != nil {
+		x.call.upload.prefetch(x.r.Context())
+	}
+}
+
+// mayFallBack reports whether an earlier attempt's answer should stand, now that
+// the later ones have got none.
+func (x *exchange) mayFallBack(err error) bool {
+	if errors.Is(err, pool.ErrHoldEnded) || Refusal(err).Status < http.StatusInternalServerError {
+		return false
+	}
+	x.setAside()
+	return x.answer.IsOpen()
+}
+
+func (x *exchange) refuse(err error) (abort bool) {
+	x.summary.Err = err
+	// With no node left to try, what happened on the last one says more.
+	if last := x.result.Verdict.Err; last != nil && err == pool.ErrUnavailable { //nolint:errorlint // not the hold's errors, which wrap it
+		err = last
+	}
+	refusal := Refusal(err)
+	if x.summary.Status = refusal.Status; refusal.Status == StatusCallerLeft {
+		return true
+	}
+	if x.r.ProtoMajor == 1 {
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(x.route.Body.Timeout))
+	}
+	refusal.ServeHTTP(x.w, x.r)
+	return false
+}
+
+// relayInformational passes on a 1xx with its own header lines and no others.
+// The server sends "100 Continue" itself, when the body is first read.
+func (x *exchange) relayInformational(status int, fields http1.Fields) {
+	if status == http.StatusContinue || !x.r.ProtoAtLeast(1, 1) {
+		return
+	}
+	header := x.w.Header()
+	final := maps.Clone(header)
+	clear(header)
+	Relayed(fields).AddTo(header)
+	x.w.WriteHeader(status)
+	clear(header)
+	maps.Copy(header, final)
+}

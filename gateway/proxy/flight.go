@@ -1,0 +1,221 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/poolgate/gateway/http1"
+)
+
+// continueWait is how long a node has to answer "Expect: 100-continue" before
+// the body is sent anyway (RFC 9110 §10.1.1).
+const continueWait = time.Second
+
+// flight is one call through net/http, from the request to the end of the body.
+// One timer limits whatever the call is waiting for the node to do.
+type flight struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	conn   *generalConn // nil for HTTP/2
+	answer *http.Response
+
+	proceed     chan struct{} // closed when the node is ready for the body
+	proceedOnce sync.Once
+
+	mu       sync.Mutex
+	timer    *time.Timer
+	timeouts Timeouts
+	answered bool
+	reading  bool
+}
+
+func newFlight(ctx context.Context, call *Call) *flight {
+	f := &flight{timeouts: call.Timeouts}
+	f.ctx, f.cancel = context.WithCancelCause(ctx)
+	return f
+}
+
+func (f *flight) roundTrip(u *Upstream, call *Call, via http.RoundTripper, trace *httptrace.ClientTrace) error {
+	onInformational := call.onInformational
+	trace.Got1xxResponse = func(status int, header textproto.MIMEHeader) error {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if status == http.StatusContinue {
+			f.allowBody()
+		}
+		if !f.answered && onInformational != nil {
+			onInformational(status, http1.Fields(nil).AppendHeader(http.Header(header)))
+		}
+		return nil
+	}
+	request := f.newRequest(u, call).WithContext(httptrace.WithClientTrace(f.ctx, trace))
+
+	f.mu.Lock()
+	f.timer = time.AfterFunc(f.timeouts.Response, f.expire)
+	f.mu.Unlock()
+	if call.Abandon != nil {
+		defer context.AfterFunc(call.Abandon, func() { f.cancel(errAbandoned) })()
+	}
+	answer, err := via.RoundTrip(request) //nolint:bodyclose // closed by flight.close
+
+	f.mu.Lock()
+	f.answer, f.answered = answer, true
+	f.timer.Stop()
+	f.mu.Unlock()
+	if err != nil {
+		err = cmp.Or(context.Cause(f.ctx), err)
+		f.cancel(err)
+	} else if answer.StatusCode < http.StatusMultipleChoices {
+		f.allowBody()
+	}
+	return err
+}
+
+func (f *flight) newRequest(u *Upstream, call *Call) *http.Request {
+	r := &http.Request{
+		Method: call.Method, URL: u.requestURL(call.Target), Host: cmp.Or(call.Host, u.host),
+		Header: make(http.Header, len(call.Header)+1),
+	}
+	call.Header.AddTo(r.Header)
+	if r.Header["User-Agent"] == nil {
+		r.Header["User-Agent"] = []string{""} // or net/http would send its own
+	}
+	if call.upgrade != "" {
+		r.Header["Connection"], r.Header["Upgrade"] = []string{"Upgrade"}, []string{call.upgrade}
+	}
+	if upload := call.upload; upload != nil {
+		if http1.HasToken(r.Header.Get("Expect"), "100-continue") {
+			f.proceed = make(chan struct{})
+		}
+		r.ContentLength, r.Trailer = upload.length, upload.declaredTrailer()
+		if upload.length < 0 {
+			r.TransferEncoding = []string{"chunked"}
+		}
+		r.Body = upload.open(f, r.Trailer)
+	} else if body := call.Body; len(body) > 0 {
+		// net/http may still be sending after the caller has reused its buffer.
+		if len(body) <= http1.MaxBody {
+			body = bytes.Clone(body)
+		}
+		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		r.ContentLength = int64(len(body))
+		r.Body, _ = r.GetBody()
+	}
+	return r
+}
+
+// requestURL makes a URL that net/http writes as target, byte for byte.
+func (u *Upstream) requestURL(target string) *url.URL {
+	path, query, hasQuery := strings.Cut(target, "?")
+	out := &url.URL{Scheme: "http", Host: u.host, Opaque: path, RawQuery: query, ForceQuery: hasQuery}
+	if u.tls != nil {
+		out.Scheme = "https"
+	}
+	if strings.HasPrefix(path, "//") { // as Opaque it would pass for an authority
+		out.Opaque, out.RawPath = "", path
+		out.Path, _ = url.PathUnescape(path)
+	}
+	return out
+}
+
+func (f *flight) expire() {
+	f.mu.Lock()
+	cause := errNoAnswer
+	if f.answered {
+		cause = errStalled
+	}
+	f.mu.Unlock()
+	f.cancel(cause)
+}
+
+func (f *flight) allowBody() {
+	if f.proceed != nil {
+		f.proceedOnce.Do(func() { close(f.proceed) })
+	}
+}
+
+// beforeUploadRead stops the node's clock while the caller is waited for. It
+// returns how long the caller may take, or zero for as long as the answer lasts.
+func (f *flight) beforeUploadRead(patience time.Duration) (time.Duration, error) {
+	if f.proceed != nil {
+		timer := time.AfterFunc(continueWait, func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if !f.answered {
+				f.allowBody()
+			}
+		})
+		defer timer.Stop()
+		select {
+		case <-f.proceed:
+		case <-f.ctx.Done():
+			return 0, context.Cause(f.ctx)
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.answered {
+		return 0, nil
+	}
+	f.timer.Stop()
+	return patience, nil
+}
+
+// afterUploadRead restarts the node's clock. A stream that moves in either
+// direction is not idle.
+func (f *flight) afterUploadRead() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case !f.answered:
+		f.timer.Reset(f.timeouts.Response)
+	case f.reading:
+		f.timer.Reset(f.timeouts.Idle)
+	}
+}
+
+func (f *flight) isAnswered() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.answered
+}
+
+func (f *flight) Read(p []byte) (int, error) {
+	f.setReading(true)
+	n, err := f.answer.Body.Read(p)
+	f.setReading(false)
+	if err != nil && err != io.EOF {
+		err = cmp.Or(context.Cause(f.ctx), err)
+	}
+	return n, err
+}
+
+func (f *flight) setReading(reading bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.reading = reading; reading {
+		f.timer.Reset(f.timeouts.Idle)
+	} else {
+		f.timer.Stop()
+	}
+}
+
+// close ends the call, and reports whether its HTTP/1 connection can take another.
+func (f *flight) close() (reusable bool) {
+	reusable = f.conn != nil && f.conn.client.Available() > 0
+	f.cancel(context.Canceled)
+	if f.conn != nil && !reusable {
+		_ = f.conn.Close()
+	}
+	_ = f.answer.Body.Close()
+	return reusable
+}

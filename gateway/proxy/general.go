@@ -1,0 +1,187 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/poolgate/gateway/http1"
+	"example.com/poolgate/pool"
+)
+
+// Calls that the client lane does not take go through net/http. Its HTTP/1
+// connections are used one by one, outside its pool, because that pool sends
+// some requests again by itself and ignores the node's Keep-Alive. For HTTP/2 it
+// repeats only what the node has declared unprocessed.
+
+type (
+	dialedKey         struct{} // a connection for net/http to take over
+	connectTimeoutKey struct{}
+)
+
+func (u *Upstream) newTransports() (forHTTP1, forHTTP2 *http.Transport) {
+	forHTTP1 = &http.Transport{
+		DisableCompression: true, MaxResponseHeaderBytes: http1.MaxResponseHead,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, _ := ctx.Value(dialedKey{}).(net.Conn)
+			return conn, nil
+		},
+	}
+	forHTTP2 = &http.Transport{
+		DisableCompression: true, MaxResponseHeaderBytes: http1.MaxResponseHead, IdleConnTimeout: maxIdle,
+		DialContext: u.dialHTTP2, DialTLSContext: u.dialHTTP2, Protocols: new(http.Protocols),
+	}
+	forHTTP2.Protocols.SetHTTP2(u.tls != nil)
+	forHTTP2.Protocols.SetUnencryptedHTTP2(u.tls == nil)
+	return forHTTP1, forHTTP2
+}
+
+func (u *Upstream) dialHTTP2(ctx context.Context, _, _ string) (net.Conn, error) {
+	timeout, _ := ctx.Value(connectTimeoutKey{}).(time.Duration)
+	conn, failure := u.dial(ctx, timeout, true)
+	if failure != nil {
+		return nil, failure
+	}
+	if u.tls != nil && !isHTTP2(conn) {
+		_ = conn.Close()
+		u.speaksHTTP2.Store(false)
+		return nil, &Failure{Err: errRedial}
+	}
+	return conn, nil
+}
+
+func (u *Upstream) sendHTTP2(ctx context.Context, call *Call, answer *Answer) *Failure {
+	var sent, reused atomic.Bool
+	f := newFlight(context.WithValue(ctx, connectTimeoutKey{}, call.Timeouts.Connect), call)
+	err := f.roundTrip(u, call, u.http2, &httptrace.ClientTrace{
+		GotConn:          func(info httptrace.GotConnInfo) { reused.Store(info.Reused) },
+		WroteHeaderField: func(string, []string) { sent.Store(true) },
+	})
+	if err == nil {
+		answer.open(u, call, nil, f)
+		return nil
+	}
+	if failure, ok := errors.AsType[*Failure](err); ok && !sent.Load() {
+		return failure
+	}
+	return classify(ctx, call, err, sent.Load(), reused.Load())
+}
+
+func (u *Upstream) sendGeneral(ctx context.Context, call *Call, answer *Answer) *Failure {
+	conn, idleFor, reused := u.generalIdle.take(u.keepAlive.limit(call.Repeatable))
+	if reused && (!conn.socket.Quiet() || conn.client.Err() != nil) {
+		conn.discard()
+		u.keepAlive.sawClosedAfter(idleFor)
+		return &Failure{Err: errRedial}
+	}
+	if !reused {
+		var failure *Failure
+		if conn, failure = u.dialGeneral(ctx, call); failure != nil {
+			return failure
+		}
+	}
+	conn.wrote.Store(false)
+	conn.heard.Store(false)
+	f := newFlight(ctx, call)
+	f.conn = conn
+	err := f.roundTrip(u, call, conn.client, &httptrace.ClientTrace{})
+	if err == nil {
+		answer.open(u, call, nil, f)
+		return nil
+	}
+	conn.discard()
+	// net/http's errors have no types, and may quote the node's bytes.
+	switch cause := conn.readErr.Load(); {
+	case errors.Is(err, errNoAnswer):
+	case cause != nil:
+		err = *cause
+	case conn.heard.Load():
+		err = http1.ErrMalformed
+	}
+	failure := classify(ctx, call, err, conn.wrote.Load(), reused && !conn.heard.Load())
+	if reused && !failure.Sent && failure.Class != pool.Canceled && call.upload.replayable() {
+		failure.Err = errRedial
+	}
+	return failure
+}
+
+func (u *Upstream) dialGeneral(ctx context.Context, call *Call) (*generalConn, *Failure) {
+	dialed, failure := u.dialHTTP1(ctx, call)
+	if failure != nil {
+		return nil, failure
+	}
+	conn := &generalConn{Conn: dialed, closed: make(chan struct{})}
+	if secure, ok := dialed.(*tls.Conn); ok {
+		dialed = secure.NetConn()
+	}
+	conn.socket, _ = dialed.(*http1.Socket)
+	// TLS is already in place, so to net/http it is a plain connection.
+	client, err := u.http1.NewClientConn(context.WithValue(ctx, dialedKey{}, net.Conn(conn)), "http", "node:80")
+	if err != nil {
+		_ = conn.Close()
+		return nil, dialFailure(ctx, pool.LocalLimit, err)
+	}
+	conn.client = client
+	return conn, nil
+}
+
+// generalConn is an HTTP/1 connection that net/http drives. It records what
+// happened on the wire, which net/http's errors do not tell.
+type generalConn struct {
+	net.Conn
+	socket *http1.Socket
+	client *http.ClientConn
+
+	wrote, heard atomic.Bool
+	readErr      atomic.Pointer[error]
+	tunnel       atomic.Bool
+	closed       chan struct{}
+	closeOnce    sync.Once
+}
+
+func (c *generalConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.heard.Store(true)
+	}
+	if err != nil && !errors.Is(err, net.ErrClosed) {
+		cause := err
+		c.readErr.Store(&cause)
+	}
+	return n, err
+}
+
+// Write holds back an error until the connection is closed. A node that refuses
+// an upload answers and hangs up, and net/http would drop that answer if it
+// learnt of the failed write first. The read side sees the end too.
+func (c *generalConn) Write(p []byte) (int, error) {
+	c.wrote.Store(true)
+	n, err := c.Conn.Write(p)
+	if err != nil && !c.tunnel.Load() {
+		<-c.closed
+	}
+	return n, err
+}
+
+func (c *generalConn) CloseWrite() error { return http1.CloseWrite(c.Conn) }
+
+func (c *generalConn) Close() error {
+	c.closeOnce.Do(func() { close(c.closed) })
+	return c.socket.Close()
+}
+
+func (c *generalConn) discard() { _ = c.client.Close() }
+
+// isCut reports whether an error is the loss of a connection.
+func isCut(err error) bool {
+	_, isSystem := errors.AsType[*os.SyscallError](err)
+	return isSystem || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}

@@ -1,0 +1,153 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"example.com/poolgate/gateway/http1"
+)
+
+// smallAnswer fits a server's buffer, so writing it can't stall the handler.
+const smallAnswer = 4 << 10
+
+func (x *exchange) relay() error {
+	WriteHead(x.w, x.r, x.answer, x.route.EditResponse)
+	return RelayBody(x.w, x.r, x.answer, x.route.Timeouts.Idle)
+}
+
+// WriteHead sends an answer's status and header, after those lines that w
+// already has. If edit is not nil it may change them all.
+func WriteHead(w http.ResponseWriter, r *http.Request, answer *Answer, edit func(http.Header)) {
+	answer.Header = Relayed(answer.Header)
+	_, hasTrailers := answer.Header.Lookup("Trailer")
+	if lane, ok := w.(http1.FieldWriter); ok && edit == nil && !hasTrailers {
+		lane.WriteFields(answer.Status, answer.Header)
+		return
+	}
+	header := w.Header()
+	answer.Header.AddTo(header)
+	if hasTrailers && r.ProtoMajor == 1 && r.Method != http.MethodHead {
+		delete(header, "Content-Length") // HTTP/1.1 has trailers on chunks alone
+	}
+	if edit != nil {
+		edit(header)
+	}
+	if header["Content-Type"] == nil {
+		header["Content-Type"] = nil // present and empty, or net/http would guess one
+	}
+	w.WriteHeader(answer.Status)
+}
+
+// RelayBody passes on an answer's body and trailers, each piece as it comes. The
+// caller has idle to take each piece. After an error the handler must abort.
+func RelayBody(w http.ResponseWriter, r *http.Request, answer *Answer, idle time.Duration) error {
+	out := NewStream(w, r, idle)
+	if body, ok := answer.whole(); ok {
+		// On HTTP/2 a deadline is a message to another goroutine.
+		if r.ProtoMajor == 1 || len(body) > smallAnswer {
+			out.extendDeadline()
+		}
+		if len(body) == 0 {
+			return nil
+		}
+		_, err := w.Write(body)
+		return callerError(err)
+	}
+	if answer.lane != nil && answer.pump == nil {
+		if done, err := answer.lane.Splice(w, idle); done {
+			return err
+		}
+	}
+	if !answer.ready() {
+		if err := out.Flush(); err != nil {
+			return err
+		}
+	}
+	if err := copyBody(&out, answer); err != nil {
+		return err
+	}
+	for name, values := range answer.trailer() {
+		w.Header()[http.TrailerPrefix+name] = values
+	}
+	return nil
+}
+
+func copyBody(out *Stream, answer *Answer) error {
+	piece := newPiece()
+	defer pieces.Put(piece)
+	for {
+		n, readErr := answer.Read(piece[:])
+		if _, err := out.Write(piece[:n]); err != nil {
+			return err
+		}
+		if readErr == io.EOF {
+			if len(answer.trailer()) > 0 {
+				return out.Flush() // or net/http would state a length, and drop them
+			}
+			return nil
+		}
+		if err := out.Flush(); err != nil {
+			return err
+		}
+		if readErr != nil {
+			return fmt.Errorf("the node's answer was cut: %w", readErr)
+		}
+	}
+}
+
+// Stream writes a response that may last for ever, to a caller who must take
+// each piece within an idle timeout.
+type Stream struct {
+	w       http.ResponseWriter
+	control http.ResponseController
+	idle    time.Duration
+	// An HTTP/2 deadline resets the stream even when nothing is being written,
+	// so there it is set for each piece and lifted at each flush.
+	isHTTP2 bool
+	armed   bool
+}
+
+// NewStream sends nothing yet.
+func NewStream(w http.ResponseWriter, r *http.Request, idle time.Duration) Stream {
+	return Stream{w: w, control: *http.NewResponseController(w), idle: idle, isHTTP2: r.ProtoMajor == 2}
+}
+
+func (s *Stream) extendDeadline() {
+	s.armed = true
+	_ = s.control.SetWriteDeadline(time.Now().Add(s.idle))
+}
+
+// Write may leave bytes in a buffer until Flush or the end of the handler.
+func (s *Stream) Write(p []byte) (int, error) {
+	s.extendDeadline()
+	if len(p) == 0 {
+		return 0, nil
+	}
+	n, err := s.w.Write(p)
+	return n, callerError(err)
+}
+
+// Flush sends what has been written.
+func (s *Stream) Flush() error {
+	if !s.armed {
+		s.extendDeadline()
+	}
+	err := s.control.Flush()
+	if s.armed = false; s.isHTTP2 {
+		_ = s.control.SetWriteDeadline(time.Time{})
+	}
+	return callerError(err)
+}
+
+func callerError(err error) error {
+	if err == nil || errors.Is(err, http.ErrBodyNotAllowed) {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", errCallerLeft, err)
+}
+
+// CallerLeft reports whether a [Summary]'s error was the caller's doing.
+func CallerLeft(err error) bool { return errors.Is(err, errCallerLeft) }

@@ -1,0 +1,245 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// errSuperseded ends a reader whose attempt is over.
+var errSuperseded = errors.New("the request's body has moved to another attempt")
+
+// upload is a request body that streams to a node. Each attempt opens it from
+// the start, which works for as long as all that was taken has been kept.
+type upload struct {
+	request  *http.Request
+	control  *http.ResponseController
+	length   int64 // -1 if unknown
+	limit    int64
+	patience time.Duration
+	trailers []string
+
+	// endReader ends the present reader, which then lets go of mu. Only the
+	// handler's goroutine uses it.
+	endReader context.CancelCauseFunc
+	fault     atomic.Pointer[error] // the caller's
+	retention atomic.Int32
+	ended     atomic.Bool // the caller has sent all of it
+
+	mu    sync.Mutex
+	pump  pump
+	taken int64 // from the pump
+	kept  spool
+}
+
+// Whether an upload is kept for another attempt.
+const (
+	keeping int32 = iota
+	promised
+	dropped
+)
+
+func newUpload(w http.ResponseWriter, r *http.Request, limits BodyLimits, replay *Replay, keep bool) *upload {
+	u := &upload{
+		request: r, control: http.NewResponseController(w), length: r.ContentLength,
+		limit: limits.Size, patience: limits.Timeout,
+		pump: pump{source: r.Body}, kept: spool{replay: replay},
+	}
+	if !keep {
+		u.retention.Store(dropped)
+	}
+	for name := range r.Trailer {
+		u.trailers, u.length = append(u.trailers, name), -1 // HTTP/1.1 has trailers on chunks alone
+	}
+	// The readers time their own waits, so a pause on our side costs the caller nothing.
+	_ = u.control.SetReadDeadline(time.Time{})
+	_ = u.control.EnableFullDuplex()
+	return u
+}
+
+// failure returns what the caller did wrong, if anything.
+func (u *upload) failure() error {
+	if err := u.fault.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (u *upload) fail(err error) error {
+	u.fault.CompareAndSwap(nil, &err)
+	return err
+}
+
+// screen waits a moment for the first piece, so that a body which is broken
+// from the start reaches no node.
+func (u *upload) screen(ctx context.Context) error {
+	const moment = 10 * time.Millisecond
+	if u.pump.wait(ctx, moment) == nil && u.pump.err != nil && u.pump.err != io.EOF {
+		return u.fail(errBodyBroken)
+	}
+	return nil
+}
+
+// replayable reports whether another attempt could have the whole body. The
+// last attempt's flight must have ended.
+func (u *upload) replayable() bool {
+	if u == nil {
+		return true
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.kept.size() == u.taken
+}
+
+// freeze is replayable for an attempt whose node answered early and may still be
+// reading. If there can be a retry, nothing more is taken that can't be kept.
+func (u *upload) freeze() (replayable bool) {
+	return u.retention.CompareAndSwap(keeping, promised) || u.retention.Load() == promised
+}
+
+// pause ends the present reader, whose attempt is over.
+func (u *upload) pause() {
+	if u.endReader != nil {
+		u.endReader(errSuperseded)
+	}
+}
+
+func (u *upload) declaredTrailer() http.Header {
+	if u.length >= 0 {
+		return nil
+	}
+	trailer := make(http.Header, len(u.trailers))
+	for _, name := range u.trailers {
+		trailer[name] = nil
+	}
+	return trailer
+}
+
+func (u *upload) newReader(ctx context.Context) *uploadReader {
+	u.pause()
+	r := &uploadReader{upload: u}
+	r.ctx, r.end = context.WithCancelCause(ctx)
+	u.endReader = r.end
+	return r
+}
+
+// open returns the body for an attempt. At its end it fills in the trailer.
+func (u *upload) open(f *flight, trailer http.Header) io.ReadCloser {
+	r := u.newReader(f.ctx)
+	r.flight, r.trailer = f, trailer
+	u.retention.CompareAndSwap(promised, keeping)
+	return r
+}
+
+// prefetch reads a small body while its request is held. Only at the end of the
+// body does a server begin to watch for the caller's departure.
+func (u *upload) prefetch(ctx context.Context) {
+	if u.length <= maxInMemory {
+		r := u.newReader(ctx)
+		go io.CopyN(io.Discard, r, maxInMemory) //nolint:errcheck // the attempt meets any fault again
+	}
+}
+
+// close must be called before the handler returns.
+func (u *upload) close() {
+	u.pause()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.pump.close(func() { _ = u.control.SetReadDeadline(time.Unix(1, 0)) })
+	u.kept.clear()
+	if u.request.ProtoMajor == 1 && !u.ended.Load() {
+		// net/http reads on for a while before it closes the connection.
+		_ = u.control.SetReadDeadline(time.Now().Add(time.Second))
+	}
+}
+
+// uploadReader reads an upload for one attempt, or with no flight, ahead of one.
+type uploadReader struct {
+	*upload
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	flight  *flight
+	trailer http.Header
+	offset  int64
+}
+
+func (r *uploadReader) Read(p []byte) (int, error) {
+	var patience time.Duration
+	if r.flight != nil {
+		var err error
+		if patience, err = r.flight.beforeUploadRead(r.patience); err != nil {
+			return 0, err
+		}
+		defer r.flight.afterUploadRead()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n, err := r.read(p, patience)
+	r.offset += int64(n)
+	return n, err
+}
+
+func (r *uploadReader) read(p []byte, patience time.Duration) (int, error) {
+	switch {
+	case r.ctx.Err() != nil:
+		return 0, context.Cause(r.ctx)
+	case r.offset < r.kept.size():
+		return r.kept.readAt(p, r.offset)
+	case r.offset != r.taken:
+		return 0, errSuperseded
+	}
+
+	err := r.pump.wait(r.ctx, patience)
+	if errors.Is(err, errImpatient) {
+		if !r.flight.isAnswered() {
+			return 0, r.fail(errBodyTooSlow)
+		}
+		err = r.pump.wait(r.ctx, 0)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if r.pump.err == io.EOF {
+		r.ended.Store(true)
+	}
+	if len(r.pump.pending) == 0 {
+		if r.pump.err != io.EOF {
+			return 0, r.fail(errBodyBroken)
+		}
+		if r.trailer != nil {
+			maps.Copy(r.trailer, r.request.Trailer)
+		}
+		return 0, io.EOF
+	}
+	return r.take(p)
+}
+
+// take moves bytes out of the pump, and keeps a copy if they may be needed again.
+func (r *uploadReader) take(p []byte) (int, error) {
+	n := copy(p, r.pump.pending)
+	if r.limit > 0 && r.taken+int64(n) > r.limit {
+		return 0, r.fail(errBodyTooLarge)
+	}
+	if r.flight != nil && r.retention.Load() == dropped {
+		r.kept.clear()
+	} else if err := r.kept.append(p[:n]); err != nil {
+		if r.flight == nil || !r.retention.CompareAndSwap(keeping, dropped) {
+			return 0, err // the bytes stay in the pump, for the next attempt
+		}
+		r.kept.clear() // the request goes on, without retry
+	}
+	r.pump.pending = r.pump.pending[n:]
+	r.taken += int64(n)
+	return n, nil
+}
+
+// Close ends a Read in progress, which net/http's HTTP/2 relies on.
+func (r *uploadReader) Close() error {
+	r.end(errSuperseded)
+	return nil
+}
