@@ -67,11 +67,12 @@ func (o *JWT) verifier(state *State) (*verifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := fmt.Sprintf("%q", []any{o.Secret, o.PublicKey, o.JWKSURL, o.Issuer, o.Audience, algorithms, o.Leeway})
+	audience := slices.DeleteFunc(slices.Clone(o.Audience), func(name string) bool { return name == "" })
+	name := fmt.Sprintf("%q", []any{o.Secret, o.PublicKey, o.JWKSURL, o.Issuer, audience, algorithms, o.Leeway})
 	return state.verifiers.get(name, func() *verifier {
 		v := &verifier{key: key, leeway: o.Leeway, parser: jwt.NewParser(
 			jwt.WithValidMethods(algorithms), jwt.WithExpirationRequired(), jwt.WithLeeway(o.Leeway),
-			jwt.WithIssuer(o.Issuer), jwt.WithAudience(o.Audience...), jwt.WithJSONNumber(),
+			jwt.WithIssuer(o.Issuer), jwt.WithAudience(audience...), jwt.WithJSONNumber(),
 		)}
 		v.cache, _ = lru.New[string, *token](cachedTokens) // fails only for a size below 1
 		if o.JWKSURL != "" {
