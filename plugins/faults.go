@@ -1,0 +1,126 @@
+package plugins
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/poolgate/pool"
+)
+
+const (
+	// freeStrikes faults are followed by a restart at once. Each one after them
+	// benches the plugin, for twice as long as the last.
+	freeStrikes  = 2
+	firstPause   = time.Second
+	longestPause = time.Minute
+	// forgiveAfter is the time in service with no fault that clears the strikes.
+	forgiveAfter = time.Minute
+
+	// An instance that turns requests away for busyLimit, with no gap as long as
+	// busyGap, is at fault. Less than that may be the machine's doing.
+	busyLimit = time.Second
+	busyGap   = 100 * time.Millisecond
+)
+
+var errBusy = errors.New("it is too slow: requests kept waiting 10ms for it")
+
+// faultRecord is an instance's history of trouble.
+type faultRecord struct {
+	count   int64
+	last    string
+	lastAt  time.Time
+	strikes int
+	backAt  time.Time // when the last pause ends
+
+	turnedAway          int64
+	busySince, busyLast time.Time
+}
+
+// add books a fault, and returns the pause before the next restart.
+func (r *faultRecord) add(cause error, now time.Time) (pause time.Duration) {
+	if now.Sub(r.backAt) > forgiveAfter {
+		r.strikes = 0
+	}
+	r.count++
+	r.strikes++
+	r.last, r.lastAt = cause.Error(), now
+	for range r.strikes - freeStrikes {
+		pause = min(max(2*pause, firstPause), longestPause)
+	}
+	r.backAt = now.Add(pause)
+	return pause
+}
+
+// turnAway books a request that gave up waiting, and says if that is a fault.
+func (r *faultRecord) turnAway(now time.Time) bool {
+	r.turnedAway++
+	if now.Sub(r.busyLast) >= busyGap || r.busySince.Before(r.lastAt) {
+		r.busySince = now
+	}
+	r.busyLast = now
+	return now.Sub(r.busySince) >= busyLimit
+}
+
+func (in *Instance) turnAway() {
+	in.mu.Lock()
+	tooLong := in.faults.turnAway(time.Now())
+	in.mu.Unlock()
+	if tooLong {
+		in.fault(errBusy)
+	}
+}
+
+// fault takes the guest out of service, and has it replaced in the background.
+func (in *Instance) fault(cause error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.phase.Load() == phaseActive {
+		event, pause := in.book(cause)
+		in.recovering.Go(func() { in.restart(event, pause) })
+	}
+}
+
+// book runs under mu.
+func (in *Instance) book(cause error) (pool.Event, time.Duration) {
+	now, from := time.Now(), in.phase.Load()
+	pause := in.faults.add(cause, now)
+	event := pool.Event{
+		Type: pool.PluginFault, Time: now, Pool: in.key.pool, Plugin: in.key.name,
+		From: string(stateOf(from)), To: string(Restarting), Cause: cause.Error(),
+	}
+	if pause == 0 {
+		in.phase.Store(phaseRestarting)
+		return event, 0
+	}
+	in.phase.Store(phaseBenched)
+	event.To, event.Cause = string(Benched), fmt.Sprintf("%v; benched for %v", cause, pause)
+	return event, pause
+}
+
+// restart goes on until a guest has started or the instance is closed.
+func (in *Instance) restart(event pool.Event, pause time.Duration) {
+	in.replaceGuest(nil)
+	for again := true; again; {
+		in.opts.OnEvent(event)
+		select {
+		case <-in.closing:
+			return
+		case <-time.After(pause):
+		}
+		// With no guest, nothing else uses the log.
+		next, err := in.newGuest(&in.log)
+		in.replaceGuest(next)
+
+		in.mu.Lock()
+		switch again = false; {
+		case in.phase.Load() == phaseClosed:
+		case err == nil:
+			in.phase.Store(phaseActive)
+		default:
+			event, pause = in.book(fmt.Errorf("restarting: %w", err))
+			again = true
+		}
+		in.mu.Unlock()
+	}
+}

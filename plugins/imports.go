@@ -1,0 +1,161 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+
+	"example.com/poolgate/pool"
+)
+
+const (
+	hostModule = "poolgate"
+	wasiModule = "wasi_snapshot_preview1"
+
+	// MaxBodyPrefix is how much of an answer's body a predicate can read.
+	MaxBodyPrefix = 16 << 10
+)
+
+// What the host's work costs a guest, in fuel.
+const (
+	hostCallCost = 1000
+	hostByteCost = 4
+	// parseCost is for a look-up that has to parse a header to answer.
+	parseCost = 50_000
+)
+
+// hostFunction is something that a guest can import. It ends the guest's call
+// by panicking with an error, which is how wazero wants it done.
+type hostFunction struct {
+	signature
+	call func(g *guest, stack []uint64)
+}
+
+func findImport(module, name string) (f hostFunction, ok bool) {
+	if module == wasiModule {
+		f, ok = wasiFunctions()[name]
+	}
+	if module == hostModule {
+		f, ok = map[string]hostFunction{
+			"lookup": {signature{"iiiii", "i"}, (*guest).lookup},
+			"body":   {signature{"ii", "i"}, (*guest).readBody},
+			"now":    {signature{"", "I"}, func(g *guest, stack []uint64) { stack[0] = uint64(g.now().UnixNano()) }},
+			"log":    {signature{"ii", ""}, func(g *guest, stack []uint64) { g.output.line(g.read(stack[0], stack[1])) }},
+			"fail":   {signature{"ii", ""}, func(g *guest, stack []uint64) { g.output.explain(g.read(stack[0], stack[1])) }},
+		}[name]
+	}
+	return f, ok
+}
+
+// guestKey finds the guest in the context of its calls.
+type guestKey struct{}
+
+// link provides the functions that the module imports, and no others.
+func (p *program) link(ctx context.Context) error {
+	builders := map[string]wazero.HostModuleBuilder{}
+	for _, wanted := range p.module.ImportedFunctions() {
+		module, name, _ := wanted.Import()
+		f, ok := findImport(module, name)
+		switch {
+		case ok:
+			if err := f.check("import "+name, wanted); err != nil {
+				return err
+			}
+		case module == wasiModule && typeNames(wanted.ResultTypes()) == "i32":
+			f.call = refuseWASI
+		default:
+			return fmt.Errorf("it imports %.64q from %.64q, which the gateway does not provide", name, module)
+		}
+		p.readsBody = p.readsBody || module == hostModule && name == "body"
+		if builders[module] == nil {
+			builders[module] = p.runtime.NewHostModuleBuilder(module)
+		}
+		metered := api.GoFunc(func(ctx context.Context, stack []uint64) {
+			g := ctx.Value(guestKey{}).(*guest)
+			g.charge(hostCallCost)
+			f.call(g, stack)
+		})
+		builders[module].NewFunctionBuilder().WithGoFunction(metered, wanted.ParamTypes(), wanted.ResultTypes()).Export(name)
+	}
+	for _, builder := range builders {
+		if _, err := builder.Instantiate(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errBadPointer = errors.New("it gave the host a pointer outside its memory")
+
+// charge takes fuel for the host's work, before the work is done.
+func (g *guest) charge(cost int64) {
+	left := int64(g.fuel.Get()) - cost
+	g.fuel.Set(uint64(left))
+	if left < 0 {
+		panic(errOutOfFuel)
+	}
+}
+
+// view is a part of the guest's memory, valid until the guest runs again.
+func (g *guest) view(address, size uint64) []byte {
+	part, ok := g.memory.Read(uint32(address), uint32(size))
+	if !ok {
+		panic(errBadPointer)
+	}
+	return part
+}
+
+// read is a view that the host will go through, at the guest's expense.
+func (g *guest) read(address, size uint64) []byte {
+	part := g.view(address, size)
+	g.charge(int64(len(part)) * hostByteCost)
+	return part
+}
+
+// answer copies what fits of a value to the guest, and returns its whole size,
+// or -1 if there is no value.
+func (g *guest) answer(value string, ok bool, address, size uint64) uint64 {
+	buffer := g.view(address, size)
+	if !ok {
+		return api.EncodeI32(-1)
+	}
+	g.charge(int64(len(value)) * hostByteCost)
+	copy(buffer, value)
+	return uint64(len(value))
+}
+
+func (g *guest) lookup(stack []uint64) {
+	number, name := uint32(stack[0]), g.read(stack[1], stack[2])
+	var value string
+	var ok bool
+	// The body has a function of its own, and an answer's headers need an answer.
+	if g.request != nil && (number < uint32(pool.FieldResponseHeader) || number == uint32(pool.FieldResponseHeader) && g.attempted) {
+		field := pool.Field(number)
+		if field == pool.FieldCookie || field == pool.FieldClaim {
+			g.charge(parseCost)
+		}
+		question, isNew := g.access.judge(field, name)
+		if isNew {
+			g.charge(parseCost)
+		}
+		if question.allowed {
+			value, ok = g.request.Lookup(field, question.name)
+		}
+	}
+	stack[0] = g.answer(value, ok, stack[3], stack[4])
+}
+
+func (g *guest) readBody(stack []uint64) {
+	stack[0] = g.answer(g.body, g.body != "", stack[0], stack[1])
+}
+
+func (g *guest) now() time.Time {
+	if g.clock != nil {
+		return g.clock()
+	}
+	return time.Now()
+}

@@ -1,0 +1,238 @@
+package meter
+
+const (
+	// maxOwed is the most fuel that code can use before it has to pay.
+	maxOwed = 200
+
+	frameOverhead = 64
+	bytesPerLocal = 16
+)
+
+// function meters function bodies, one after another.
+//
+// It follows the control flow with owed: the most work that any path to this
+// point has done since it last paid. A branch hands its debt to its target.
+// A loop's head pays what the jump to it left in a local, which matters for Go,
+// where every jump goes through one loop around the whole function. What can be
+// owed on leaving the function is paid on entering it. Code that runs up a debt
+// of maxOwed pays on the spot.
+type function struct {
+	*module
+	reader
+
+	code   []byte // the metered instructions so far
+	copied int    // how much of the body they cover
+	whole  []byte
+	labels []label
+	owed   uint32
+	locals uint32 // the function's own, with its parameters; the meter's come next
+	blocks uint32
+	calls  bool
+}
+
+type label struct {
+	loop bool
+	// owed is the most that is owed by a path to the block's end.
+	owed uint32
+	// owedAtElse is what an if's other path starts with.
+	owedAtElse uint32
+}
+
+func (f *function) debtLocal() uint32   { return f.locals }
+func (f *function) stackLocal() uint32  { return f.locals + 1 }
+func (f *function) lengthLocal() uint32 { return f.locals + 2 }
+
+// appendMetered appends the metered body, with its size. It reports in f.err.
+func (f *function) appendMetered(out, body []byte, params uint32) []byte {
+	*f = function{
+		module: f.module, reader: reader{data: body}, locals: params,
+		code: f.code[:0], whole: f.whole[:0], labels: append(f.labels[:0], label{}),
+	}
+	if len(body) > maxFunctionSize {
+		f.fail("it has %d bytes, and the limit is %d", len(body), maxFunctionSize)
+	}
+	f.readLocals()
+	f.copied = f.at
+	for len(f.labels) > 0 && f.err == nil {
+		f.instruction()
+	}
+	if f.more() {
+		f.fail("it goes on after its end")
+	}
+	if f.complexity += uint64(f.locals) * uint64(f.blocks+1); f.complexity > maxComplexity {
+		f.fail("the module has too many locals and blocks to compile")
+	}
+	f.flush(f.at)
+	f.whole = append(f.appendEntry(f.whole), f.code...)
+	return appendSized(out, f.whole)
+}
+
+func (f *function) readLocals() {
+	groups := f.count("groups of locals", maxLocals)
+	first := f.at
+	for range groups {
+		n := f.u32()
+		if total := uint64(f.locals) + uint64(n); total > maxLocals {
+			f.fail("it declares %d locals, and the limit is %d", total, maxLocals)
+		}
+		f.locals += n
+		f.valueType()
+	}
+	f.whole = append(appendU32(f.whole, groups+2), f.data[first:f.at]...)
+	f.whole = append(f.whole, 2, typeI64, 1, typeI32)
+}
+
+// instruction reads one instruction, and puts the meter's code around it.
+func (f *function) instruction() {
+	start := f.at
+	if f.owed >= maxOwed {
+		f.flush(start)
+		f.code = f.appendCheck(f.appendPay(f.code, appendConst(nil, f.owed)))
+		f.owed = 0
+	}
+	switch op := f.byte(); op {
+	case opBlock, opLoop, opIf:
+		f.open(op, start)
+	case opElse:
+		top := &f.labels[len(f.labels)-1]
+		top.owed = max(top.owed, f.owed)
+		f.owed, top.owedAtElse = top.owedAtElse, 0
+	case opEnd:
+		top := f.labels[len(f.labels)-1]
+		f.labels = f.labels[:len(f.labels)-1]
+		f.owed = max(f.owed, top.owed, top.owedAtElse)
+	case opBr, opBrIf, opBrTable:
+		f.branch(op, start)
+	case opReturn:
+		f.labels[0].owed = max(f.labels[0].owed, f.owed)
+		f.owed = 0
+	case opUnreachable:
+		f.owed = 0
+	case opCall, opCallIndirect:
+		f.call(op)
+	case opLocalGet, opLocalSet, opLocalTee:
+		f.index("local", f.locals)
+		f.owed += plainCost
+	case opGlobalGet, opGlobalSet:
+		f.index("global", f.globals)
+		f.owed += accessCost
+	default:
+		p := f.operands(op)
+		f.owed += p.fixed
+		if p.each > 0 {
+			f.payForLength(start, p.each)
+		}
+	}
+}
+
+func (f *function) open(op byte, start int) {
+	f.blockType(uint32(len(f.params)))
+	f.blocks++
+	opened := label{loop: op == opLoop}
+	switch op {
+	case opIf:
+		f.owed += plainCost
+		opened.owedAtElse = f.owed
+	case opLoop:
+		f.handOverDebt(start)
+		f.flush(f.at)
+		f.code = f.appendCheck(f.appendPay(f.code, appendOp(nil, opLocalGet, f.debtLocal())))
+		f.owed = 0
+	}
+	f.labels = append(f.labels, opened)
+}
+
+func (f *function) branch(op byte, start int) {
+	targets := uint32(1)
+	if op == opBrTable {
+		targets += f.count("branch targets", maxFunctionSize)
+		f.owed += accessCost
+	}
+	f.owed += plainCost
+	toLoop := false
+	for range targets {
+		depth := f.index("label", uint32(len(f.labels)))
+		if target := &f.labels[len(f.labels)-1-int(depth)]; target.loop {
+			toLoop = true
+		} else {
+			target.owed = max(target.owed, f.owed)
+		}
+	}
+	if toLoop {
+		f.handOverDebt(start)
+	}
+	if op != opBrIf {
+		f.owed = 0
+	}
+}
+
+// call puts back what the callee took of the stack, which spares every way out
+// of a function from doing so.
+func (f *function) call(op byte) {
+	f.u32()
+	if op == opCallIndirect {
+		f.u32()
+	}
+	f.calls = true
+	f.owed += plainCost
+	f.flush(f.at)
+	f.code = appendOp(appendOp(f.code, opLocalGet, f.stackLocal()), opGlobalSet, f.stackGlobal())
+}
+
+func (f *function) handOverDebt(before int) {
+	f.flush(before)
+	f.code = appendOp(appendConst(f.code, f.owed+branchCost), opLocalSet, f.debtLocal())
+}
+
+// payForLength charges a bulk instruction before it runs.
+func (f *function) payForLength(before int, each uint32) {
+	f.flush(before)
+	amount := append(appendOp(nil, opLocalGet, f.lengthLocal()), opI64ExtendU)
+	amount = append(appendConst(amount, each), opI64Mul)
+	f.code = f.appendCheck(f.appendPay(appendOp(f.code, opLocalTee, f.lengthLocal()), amount))
+}
+
+// appendEntry appends the code that starts the function. It is known last.
+func (f *function) appendEntry(out []byte) []byte {
+	out = f.appendPay(out, appendConst(nil, callCost+f.locals/4+f.owed))
+	if !f.calls {
+		return f.appendCheck(out)
+	}
+	// Any value in a body may get its own slot in the frame, so its size counts.
+	frame := frameOverhead + f.locals*bytesPerLocal + uint32(len(f.data))
+	out = append(appendConst(appendOp(out, opGlobalGet, f.stackGlobal()), frame), opI64Sub)
+	out = appendOp(appendOp(out, opLocalTee, f.stackLocal()), opGlobalSet, f.stackGlobal())
+	out = appendOp(appendOp(out, opLocalGet, f.stackLocal()), opGlobalGet, f.fuelGlobal())
+	return appendTrapIfNegative(append(out, opI64Or))
+}
+
+// flush copies the body's own instructions, up to an offset.
+func (f *function) flush(to int) {
+	f.code = append(f.code, f.data[f.copied:to]...)
+	f.copied = to
+}
+
+// appendPay subtracts the i64 that the code in amount yields.
+func (f *function) appendPay(out, amount []byte) []byte {
+	out = append(appendOp(out, opGlobalGet, f.fuelGlobal()), amount...)
+	return appendOp(append(out, opI64Sub), opGlobalSet, f.fuelGlobal())
+}
+
+func (f *function) appendCheck(out []byte) []byte {
+	return appendTrapIfNegative(appendOp(out, opGlobalGet, f.fuelGlobal()))
+}
+
+func appendTrapIfNegative(out []byte) []byte {
+	return append(out, opI64Const, 0, opI64LtS, opIf, typeEmpty, opUnreachable, opEnd)
+}
+
+func appendOp(out []byte, op byte, index uint32) []byte { return appendU32(append(out, op), index) }
+
+// appendConst appends an i64.const, whose operand is signed.
+func appendConst(out []byte, n uint32) []byte {
+	out = append(out, opI64Const)
+	for ; n >= 0x40; n >>= 7 {
+		out = append(out, byte(n)|0x80)
+	}
+	return append(out, byte(n))
+}

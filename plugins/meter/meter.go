@@ -1,0 +1,166 @@
+// Package meter rewrites a WebAssembly module so that it counts its own work
+// and its own call depth, and traps when either allowance is spent. It imports
+// only the standard library.
+//
+// Compiled guest code can't be preempted: a loop in it would stop the whole
+// process at the next garbage collection. Counting inside the guest costs a few
+// instructions for each call and loop, and needs no timer.
+//
+// The rewriter reads WebAssembly 2.0 and refuses all else. It checks every
+// declared count against the bytes that are really there, so a runtime that
+// allocates from those counts is safe behind it. It leaves type checking to
+// that runtime.
+package meter
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+)
+
+// The exports that [Rewrite] adds. Both globals are mutable i64s that start at
+// zero: set them before each call. After a trap, a negative one is its cause.
+const (
+	// FuelExport counts down by about one for each instruction.
+	FuelExport = reservedPrefix + "fuel"
+	// StackExport counts down by an estimate of the bytes of each open frame.
+	StackExport = reservedPrefix + "stack"
+	// StartExport is the module's start function, if it had one. It no longer
+	// runs by itself, because it would have no fuel.
+	StartExport = reservedPrefix + "start"
+
+	reservedPrefix = "poolgate."
+)
+
+// MaxTableSize is the most elements that a table can start with or grow to.
+const MaxTableSize = 100_000
+
+const (
+	maxTables       = 4
+	maxTypes        = 10_000
+	maxArity        = 100
+	maxImports      = 1_000
+	maxExports      = 10_000
+	maxGlobals      = 10_000
+	maxFunctions    = 100_000
+	maxSegments     = 100_000
+	maxLocals       = 10_000
+	maxFunctionSize = 2 << 20
+	// maxComplexity bounds the sum over all functions of locals times blocks,
+	// which is what a compiler's time and memory grow with.
+	maxComplexity = 1 << 25
+)
+
+var header = []byte("\x00asm\x01\x00\x00\x00")
+
+// module is what the rewriter remembers from one section to the next.
+type module struct {
+	params     []uint32 // by type
+	functions  []uint32 // the type of each function that has a body
+	globals    uint32   // the module's own; fuel and stack come next
+	start      []byte   // the start function's index, encoded
+	complexity uint64
+}
+
+type section struct {
+	id   byte
+	name string
+	// read consumes the section, and returns new contents or nil for no change.
+	read func(*module, *reader) []byte
+}
+
+const (
+	customID = 0
+	globalID = 6
+	exportID = 7
+	startID  = 8
+)
+
+// sections lists the sections in the order that a module must have them.
+func sections() []section {
+	return []section{
+		{1, "type", (*module).readTypes},
+		{2, "import", (*module).readImports},
+		{3, "function", (*module).readFunctions},
+		{4, "table", (*module).capTables},
+		{5, "memory", (*module).readMemory},
+		{globalID, "global", (*module).addGlobals},
+		{exportID, "export", (*module).addExports},
+		{startID, "start", (*module).readStart},
+		{9, "element", (*module).readElements},
+		{12, "data count", (*module).readDataCount},
+		{10, "code", (*module).meterCode},
+		{11, "data", (*module).readData},
+	}
+}
+
+// Rewrite returns the metered form of a module, without its custom sections.
+func Rewrite(wasm []byte) ([]byte, error) {
+	contents, err := split(wasm)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range []byte{globalID, exportID} {
+		if contents[id] == nil {
+			contents[id] = []byte{0}
+		}
+	}
+	m := module{start: contents[startID]}
+	out := append(make([]byte, 0, len(wasm)+len(wasm)/2), header...)
+	for _, s := range sections() {
+		content, present := contents[s.id]
+		if !present {
+			continue
+		}
+		r := reader{data: content}
+		if changed := s.read(&m, &r); changed != nil {
+			content = changed
+		}
+		if r.more() {
+			r.fail("it has bytes left over")
+		}
+		if r.err != nil {
+			return nil, fmt.Errorf("%s section: %w", s.name, r.err)
+		}
+		if s.id != startID {
+			out = appendSized(append(out, s.id), content)
+		}
+	}
+	return out, nil
+}
+
+// split finds the contents of each section, by id.
+func split(wasm []byte) (map[byte][]byte, error) {
+	rest, ok := bytes.CutPrefix(wasm, header)
+	switch {
+	case len(wasm) == 0:
+		return nil, errors.New("the file is empty")
+	case !ok && len(wasm) >= len(header) && bytes.HasPrefix(wasm, header[:4]):
+		return nil, errors.New("it is a component or a later version of WebAssembly, not a core module")
+	case !ok:
+		return nil, errors.New("it is not a WebAssembly module")
+	}
+	contents, expected := map[byte][]byte{}, sections()
+	r := reader{data: rest}
+	for r.more() {
+		id, content := r.byte(), r.sized()
+		if r.err != nil || id == customID {
+			continue
+		}
+		for len(expected) > 0 && expected[0].id != id {
+			expected = expected[1:]
+		}
+		if len(expected) == 0 {
+			return nil, fmt.Errorf("section %d is unknown, repeated or out of order", id)
+		}
+		contents[id], expected = content, expected[1:]
+	}
+	return contents, r.err
+}
+
+func appendU32(out []byte, n uint32) []byte { return binary.AppendUvarint(out, uint64(n)) }
+
+func appendSized(out, content []byte) []byte {
+	return append(appendU32(out, uint32(len(content))), content...)
+}

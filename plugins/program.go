@@ -1,0 +1,89 @@
+package plugins
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tetratelabs/wazero"
+
+	"example.com/poolgate/plugins/meter"
+)
+
+type programKey struct {
+	sha256 string
+	memory int64
+}
+
+// program is a module's machine code. It has a runtime to itself, so that
+// closing it leaves nothing behind.
+type program struct {
+	key       programKey
+	users     int // under the host's lock
+	runtime   wazero.Runtime
+	cache     wazero.CompilationCache
+	module    wazero.CompiledModule
+	readsBody bool
+}
+
+func compile(ctx context.Context, key programKey, f file, disk diskCache) (*program, error) {
+	module, err := f.module()
+	if err != nil {
+		return nil, err
+	}
+	if module, err = meter.Rewrite(module); err != nil {
+		return nil, err
+	}
+	cache := disk.open(key.sha256)
+	p, err := newProgram(ctx, key, module, cache)
+	if cache != nil && err != nil {
+		// The fault may be a full disk or a damaged entry, and not the module.
+		disk.forget(key.sha256)
+		withCache := err
+		if p, err = newProgram(ctx, key, module, nil); err == nil {
+			disk.warn(withCache)
+		}
+	}
+	if cache != nil {
+		disk.prune()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it does not compile: %w", err)
+	}
+	if err = checkExports(p.module); err == nil {
+		err = p.link(ctx)
+	}
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func newProgram(ctx context.Context, key programKey, metered []byte, cache wazero.CompilationCache) (_ *program, err error) {
+	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(uint32(key.memory / pageSize))
+	if cache != nil {
+		config = config.WithCompilationCache(cache)
+	}
+	p := &program{key: key, cache: cache, runtime: wazero.NewRuntimeWithConfig(ctx, config)}
+	defer func() {
+		// A compiler's bug must cost a reload, not the process. This is also why
+		// it gets no extra workers, whose panics could not be caught.
+		if r := recover(); r != nil {
+			err = fmt.Errorf("the compiler failed: %v", r)
+		}
+		if err != nil {
+			p.close()
+		}
+	}()
+	p.module, err = p.runtime.CompileModule(ctx, metered)
+	return p, err
+}
+
+func (p *program) close() {
+	// These report only trouble with files, and a guest has none.
+	ctx := context.Background()
+	_ = p.runtime.Close(ctx)
+	if p.cache != nil {
+		_ = p.cache.Close(ctx)
+	}
+}
