@@ -1,0 +1,145 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"crypto/sha1"
+	"encoding/base64"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// An SSE answer is this event, so many times.
+const (
+	event  = "data: {\"id\":\"evt_0001\",\"type\":\"delta\",\"text\":\"a few words of an answer\"}\n\n"
+	events = 10
+)
+
+// A backend is a node inside bench. It can stop, slow down and fill up, and it keeps a ledger.
+type backend struct {
+	addr   string
+	server *http.Server
+
+	delay    atomic.Int64 // before each answer, as a time.Duration
+	capacity atomic.Int64 // if set, requests past this many at a time get 503
+
+	active, refused atomic.Int64
+	answered        atomic.Int64 // on /slow
+	lastAsked       atomic.Int64 // when an LLM call last arrived, in Unix nanoseconds
+
+	mu   sync.Mutex
+	runs map[string]int // by the request's id
+}
+
+func (b *backend) start() error {
+	l, err := net.Listen("tcp", b.addr)
+	if err != nil {
+		return err
+	}
+	small := smallBody()
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", b.work)
+	mux.HandleFunc("/slow", func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(100 * time.Millisecond)
+		fmt.Fprint(w, small)
+		b.answered.Add(1)
+	})
+	mux.HandleFunc("/sse", func(w http.ResponseWriter, _ *http.Request) {
+		for range events {
+			sendEvent(w, event)
+		}
+	})
+	mux.HandleFunc("/upload", b.upload)
+	mux.HandleFunc("/socket", echoSocket)
+	mux.HandleFunc("/llm/", b.provider)
+	server := &http.Server{Handler: mux}
+	b.server = server
+	go server.Serve(l) //nolint:errcheck // it ends when the server is stopped
+	return nil
+}
+
+// stop lets running requests finish, as a deploy does. kill does not.
+func (b *backend) stop(ctx context.Context) error { return b.server.Shutdown(ctx) }
+func (b *backend) kill()                          { b.server.Close() }
+
+// record enters a request in the ledger, and returns how often it has run.
+func (b *backend) record(r *http.Request) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.runs[r.URL.RawQuery]++
+	return b.runs[r.URL.RawQuery]
+}
+
+func (b *backend) ranTwice() (n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for id, runs := range b.runs {
+		if id != "" && runs > 1 {
+			n++
+		}
+	}
+	return n
+}
+
+// work answers with the request's id, which is its query, and its body.
+func (b *backend) work(w http.ResponseWriter, r *http.Request) {
+	defer b.active.Add(-1)
+	if active, limit := b.active.Add(1), b.capacity.Load(); limit > 0 && active > limit {
+		b.refused.Add(1)
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	b.record(r)
+	time.Sleep(time.Duration(b.delay.Load()))
+	w.Header().Set("X-Node", b.addr)
+	fmt.Fprint(w, r.URL.RawQuery, string(body))
+}
+
+// upload reads the whole body, then fails the first attempt and gives later ones its checksum.
+func (b *backend) upload(w http.ResponseWriter, r *http.Request) {
+	sum := checksum(r.Body)
+	if b.record(r) == 1 {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	fmt.Fprint(w, sum)
+}
+
+func checksum(r io.Reader) string {
+	sum := crc32.NewIEEE()
+	size, err := io.Copy(sum, r)
+	if err != nil {
+		return err.Error()
+	}
+	return strconv.FormatInt(size, 10) + " bytes, CRC " + strconv.Itoa(int(sum.Sum32()))
+}
+
+func sendEvent(w http.ResponseWriter, text string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	fmt.Fprint(w, text)
+	w.(http.Flusher).Flush()
+}
+
+// echoSocket accepts a WebSocket (RFC 6455, section 4.2.2) and returns its bytes unparsed.
+func echoSocket(w http.ResponseWriter, r *http.Request) {
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	accept := sha1.Sum([]byte(r.Header.Get("Sec-WebSocket-Key") + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
+	fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n",
+		base64.StdEncoding.EncodeToString(accept[:]))
+	_, _ = io.Copy(conn, buffered.Reader) // until either side leaves
+}
