@@ -3,6 +3,7 @@ package config
 import (
 	"log/slog"
 	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -33,6 +34,37 @@ type Config struct {
 	NodesFrom string `koanf:"-"`
 	// Warnings are about what is valid but may not be what was meant.
 	Warnings []string `koanf:"-"`
+
+	// digest is of File as it was read.
+	digest digest
+}
+
+// CertificateFiles lists the PEM files that the config names.
+func (c *Config) CertificateFiles() []string {
+	var files []string
+	for _, l := range c.Listen {
+		if l.TLS == nil {
+			continue
+		}
+		for _, pair := range l.TLS.Certificates {
+			files = append(files, pair.Cert, pair.Key)
+		}
+		if l.TLS.ACME != nil {
+			files = append(files, l.TLS.ACME.CA)
+		}
+	}
+	for _, r := range c.Routes {
+		if r.Auth != nil && r.Auth.JWT != nil {
+			files = append(files, r.Auth.JWT.PublicKey)
+		}
+	}
+	for _, p := range c.Pools {
+		if p.TLS != nil {
+			files = append(files, p.TLS.CA, p.TLS.Cert, p.TLS.Key)
+		}
+	}
+	slices.Sort(files)
+	return slices.DeleteFunc(slices.Compact(files), func(f string) bool { return f == "" })
 }
 
 // Listener is a public address.

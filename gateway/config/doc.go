@@ -17,6 +17,6 @@
 //	         a lone value stands for the struct; "word" if the key itself does
 //	enum     the words that it can be
 //	min, max the range of a number, a size or a duration
-//	as, keys the format of a value, and of a map's keys; see formats
+//	as, keys the format of a value, and of a map's keys; see reader.format
 //	only     the kind of pool that it applies to
 package config

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,23 +70,29 @@ func builtins() []string {
 	return []string{WeightedRoundRobin, LeastConnections, Latency, Ordered, Hash}
 }
 
-// suggest returns the end of a message about a name that is not among the valid
-// ones: the nearest if it is a likely slip, or else what there is to choose from.
-func suggest(name string, valid []string) string {
-	const longest, listed = 64, 16
-	if len(valid) == 0 {
-		return ""
-	}
-	name = strings.ToLower(name[:min(len(name), longest)])
-	nearest, least := "", 0
-	for i, v := range valid {
-		d := levenshtein.ComputeDistance(name, strings.ToLower(v[:min(len(v), longest)]))
-		if i == 0 || d < least {
-			nearest, least = v, d
+// nearest returns the valid name that is most like name, and whether it is so
+// alike that name is probably a slip for it.
+func nearest(name string, valid []string) (best string, slip bool) {
+	const longest = 64
+	fold := func(s string) string { return strings.ToLower(s[:min(len(s), longest)]) }
+	name, least := fold(name), math.MaxInt
+	for _, v := range valid {
+		if d := levenshtein.ComputeDistance(name, fold(v)); d < least {
+			best, least = v, d
 		}
 	}
-	if least <= max(2, len(name)/3) || len(valid) > listed {
-		return fmt.Sprintf("; did you mean %q?", nearest)
+	return best, least <= max(2, len(name)/3)
+}
+
+// suggest returns the end of a message about a name that is not a valid one.
+func suggest(name string, valid []string) string {
+	const listed = 16
+	switch best, slip := nearest(name, valid); {
+	case len(valid) == 0:
+		return ""
+	case slip || len(valid) > listed:
+		return fmt.Sprintf("; did you mean %q?", best)
+	default:
+		return "; choose from " + strings.Join(valid, ", ")
 	}
-	return "; choose from " + strings.Join(valid, ", ")
 }

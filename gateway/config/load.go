@@ -1,9 +1,24 @@
 package config
 
-import "errors"
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"reflect"
+	"sync"
+
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/v2"
+)
 
 // DefaultFile is read, if it exists, when no file is named.
 const DefaultFile = "gateway.yaml"
+
+// delimiter separates koanf's keys. No name can have it, so names with dots
+// stay whole.
+const delimiter = "\x00"
 
 // Source is what a config is made from.
 type Source struct {
@@ -19,14 +34,89 @@ type Source struct {
 	LookupEnv func(name string) (value string, ok bool)
 }
 
-// Load reads and checks a config. Its error is a [Faults].
-func Load(Source) (*Config, error) { return nil, errors.ErrUnsupported }
+// loader is the state of one call of [Load].
+type loader struct {
+	reader
+	tree     *koanf.Koanf
+	cfg      *Config
+	defaults map[reflect.Type]map[string]any
+	ownHosts func() []string
+}
 
-// Schema returns a JSON Schema of the config file.
-func Schema() []byte { return nil }
+// Load reads and checks a config. Its error is a [Faults]. It opens no file but
+// the config itself: plugins and certificates are for their users to check.
+func Load(src Source) (*Config, error) {
+	l := newLoader(src)
+	if !l.loadFile() {
+		return nil, l.err()
+	}
+	l.applyEnvironment()
+	l.applyFlags()
+	if err := l.tree.UnmarshalWithConf("", l.cfg, koanf.UnmarshalConf{DecoderConfig: l.decoding()}); err != nil {
+		l.faultf("", "%v", err)
+		return nil, l.err()
+	}
+	l.finishListeners()
+	l.finishFolders()
+	l.finishPools()
+	l.finishRoutes()
+	if err := l.err(); err != nil {
+		return nil, err
+	}
+	l.cfg.Warnings = l.warnings
+	return l.cfg, nil
+}
 
-// Diff says in short lines, free of secrets, how after differs from before.
-func Diff(before, after *Config) []string { return nil }
+func newLoader(src Source) *loader {
+	src.Path = cmp.Or(src.Path, DefaultFile)
+	if src.LookupEnv == nil {
+		src.LookupEnv = func(string) (string, bool) { return "", false }
+	}
+	return &loader{
+		reader: reader{
+			journal:    journal{origin: src.Path, places: map[string]Position{}, unusable: map[string]bool{}},
+			layouts:    layouts{},
+			restricted: map[string][]restriction{},
+		},
+		tree:     koanf.New(delimiter),
+		cfg:      &Config{Source: src},
+		defaults: map[reflect.Type]map[string]any{},
+		ownHosts: sync.OnceValue(interfaceHosts),
+	}
+}
 
-// CertificateFiles lists the PEM files that the config names.
-func (c *Config) CertificateFiles() []string { return nil }
+// loadFile reports whether there is enough to go on with.
+func (l *loader) loadFile() bool {
+	src := &l.cfg.Source
+	path, err := filepath.Abs(src.Path)
+	l.dir = filepath.Dir(path)
+	var data []byte
+	ignored := !src.Named && len(src.Upstreams) > 0
+	if err == nil && !ignored {
+		data, err = readFile(path)
+	}
+	if ignored || !src.Named && errors.Is(err, fs.ErrNotExist) {
+		l.origin = builtinOrigin
+		return true
+	}
+	if err != nil {
+		l.faultf("", "%v", cmp.Or(errors.Unwrap(err), err))
+		return false
+	}
+	l.cfg.File, l.cfg.digest, src.Named = path, sha256.Sum256(data), true
+
+	root := l.parse(data)
+	if root == nil {
+		return false
+	}
+	l.variables = src.LookupEnv
+	values, ok := l.read(root, reflect.TypeFor[Config](), field{}, "").(map[string]any)
+	l.variables = nil
+	if !ok || l.exhausted {
+		return false
+	}
+	if err := l.tree.Load(confmap.Provider(values, ""), nil); err != nil {
+		l.faultf("", "%v", err)
+	}
+	return true
+}

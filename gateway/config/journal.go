@@ -1,0 +1,96 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const maxFaults = 200
+
+// journal is what one load has learned about each key, and what it has to say.
+type journal struct {
+	// origin is the file, flag or variable that is being read.
+	origin string
+	places map[string]Position
+	// unusable has the keys whose values could not be read. Nothing more is said
+	// about them, so that one slip makes one fault.
+	unusable map[string]bool
+	faults   Faults
+	warnings []string
+}
+
+func (j *journal) given(key string) bool {
+	_, ok := j.places[key]
+	return ok
+}
+
+// position is that of key or, if it was not given, of what would hold it.
+func (j *journal) position(key string) Position {
+	for k := key; ; k = parent(k) {
+		if at, ok := j.places[k]; ok || k == "" {
+			at.File, at.Key = cmp.Or(at.File, j.origin), key
+			return at
+		}
+	}
+}
+
+// forget drops what is known about key and all that it holds.
+func (j *journal) forget(key string) {
+	within := func(k string) bool {
+		rest, ok := strings.CutPrefix(k, key)
+		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	}
+	maps.DeleteFunc(j.places, func(k string, _ Position) bool { return within(k) })
+	maps.DeleteFunc(j.unusable, func(k string, _ bool) bool { return within(k) })
+}
+
+func (j *journal) usable(key string) bool {
+	for ; !j.unusable[key]; key = parent(key) {
+		if key == "" {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *journal) full() bool { return len(j.faults) > maxFaults }
+
+func (j *journal) report(f Fault) {
+	if !j.full() {
+		j.faults = append(j.faults, f)
+	}
+}
+
+func (j *journal) faultf(key, format string, args ...any) {
+	if j.usable(key) {
+		j.report(j.position(key).Faultf(format, args...))
+	}
+}
+
+// rejectf reports a fault that leaves key without a usable value.
+func (j *journal) rejectf(key, format string, args ...any) {
+	j.faultf(key, format, args...)
+	j.unusable[key] = true
+}
+
+func (j *journal) warnf(key, format string, args ...any) {
+	j.warnings = append(j.warnings, j.position(key).String()+": "+fmt.Sprintf(format, args...))
+}
+
+// err returns the faults in the order of the file, or nil.
+func (j *journal) err() error {
+	if len(j.faults) == 0 {
+		return nil
+	}
+	faults := j.faults[:min(len(j.faults), maxFaults)]
+	slices.SortStableFunc(faults, func(a, b Fault) int {
+		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))
+	})
+	if j.full() {
+		faults = append(faults, Position{File: j.origin}.Faultf("there are more than %d faults; the rest are left out", maxFaults))
+	}
+	return faults
+}

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package config
+
+import "io/fs"
+
+// writers knows of none: these systems do not say when a written file is closed.
+type writers struct{}
+
+func openWriters() *writers                    { return &writers{} }
+func (*writers) close()                        {}
+func (*writers) follow(map[string]fs.FileInfo) {}
+func (*writers) any(map[string]fileState) bool { return false }
