@@ -41,7 +41,7 @@ func (l *loader) finishRoutes() {
 }
 
 func (p *Pool) addsCredentials() bool {
-	return p.APIKey != "" || slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.APIKey != "" })
+	return p.APIKey != "" || p.Kind == KindLLM && slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.APIKey != "" })
 }
 
 func (r *Route) describe() string {

@@ -32,7 +32,8 @@ type Watcher struct {
 	log     *slog.Logger
 	changed func()
 	wake    chan struct{}
-	// notifier is replaced by tests.
+	// Tests replace these two.
+	poll     time.Duration
 	notifier func() (*fsnotify.Watcher, error)
 
 	mu sync.Mutex
@@ -43,7 +44,7 @@ type Watcher struct {
 // NewWatcher returns a watcher that calls changed, from Run's goroutine, once
 // content has changed and stopped changing.
 func NewWatcher(log *slog.Logger, changed func()) *Watcher {
-	return &Watcher{log: log, changed: changed, wake: make(chan struct{}, 1), notifier: fsnotify.NewWatcher}
+	return &Watcher{log: log, changed: changed, wake: make(chan struct{}, 1), poll: pollTime, notifier: fsnotify.NewWatcher}
 }
 
 // Follow watches a config's file, plugin folder and certificates, and nothing
@@ -148,7 +149,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			if due {
 				timer.Reset(settleTime)
 			} else {
-				timer.Reset(pollTime)
+				timer.Reset(w.poll)
 			}
 		}
 	}
