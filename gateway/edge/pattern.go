@@ -90,14 +90,14 @@ func rewritePattern(pattern string, literal func(string) string, flags string) s
 	return out.String() + literal(pattern[start:])
 }
 
-// escapings returns a pattern as written, and as clients send it: with spaces
-// and non-ASCII bytes escaped, in upper case by browsers and lower case by curl.
+// escapings returns a pattern as written, decoded, and as clients send it: with
+// spaces and non-ASCII bytes escaped, by browsers in upper case and by curl in lower.
 func escapings(pattern string) []string {
-	var forms []string
+	forms := []string{rewritePattern(pattern, func(text string) string { return text }, "")}
 	for _, format := range []string{"", "%%%02X", "%%%02x"} {
 		forms = append(forms, rewritePattern(pattern, func(text string) string {
 			var escaped []byte
-			for _, c := range []byte(text) {
+			for _, c := range []byte(unescapeLiteral(text)) {
 				if format != "" && (c == ' ' || c >= utf8.RuneSelf) {
 					escaped = fmt.Appendf(escaped, format, c)
 				} else {
@@ -109,6 +109,17 @@ func escapings(pattern string) []string {
 	}
 	slices.Sort(forms)
 	return slices.Compact(forms)
+}
+
+// unescapeLiteral decodes a pattern's text, unless that would give it new syntax.
+func unescapeLiteral(text string) string {
+	decoded := unescape(text)
+	for _, syntax := range []string{"/", "{", "}", "*"} {
+		if strings.Count(decoded, syntax) != strings.Count(text, syntax) {
+			return text
+		}
+	}
+	return decoded
 }
 
 // foldPattern returns the pattern that matches the foldCase of whatever this one matches.
