@@ -71,6 +71,10 @@ func (f *flight) roundTrip(u *Upstream, call *Call, via http.RoundTripper, trace
 	f.answer, f.answered = answer, true
 	f.timer.Stop()
 	f.mu.Unlock()
+	if err == nil && (answer.StatusCode < http.StatusContinue || answer.StatusCode > 999) {
+		_ = answer.Body.Close()
+		err = http1.ErrMalformed
+	}
 	if err != nil {
 		err = cmp.Or(context.Cause(f.ctx), err)
 		f.cancel(err)

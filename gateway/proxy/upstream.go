@@ -21,6 +21,8 @@ import (
 type UpstreamOptions struct {
 	// URL has the scheme http, https, h2c or unix.
 	URL string
+	// Name, if set, is the node's host name, for a URL that has its address.
+	Name string
 	// TLS is for https. Nil means the system's roots.
 	TLS *tls.Config
 	// Lane is false to send everything through net/http.
@@ -60,7 +62,7 @@ func NewUpstream(opts UpstreamOptions) (*Upstream, error) {
 		u.speaksHTTP2.Store(true)
 	case "https":
 		port, u.tls = "443", cmp.Or(opts.TLS, &tls.Config{}).Clone()
-		u.tls.ServerName = cmp.Or(u.tls.ServerName, target.Hostname())
+		u.tls.ServerName = cmp.Or(u.tls.ServerName, opts.Name, target.Hostname())
 		u.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	case "unix":
 		u.network, u.address, u.host, u.basePath = "unix", target.Path, "localhost", ""
@@ -69,6 +71,9 @@ func NewUpstream(opts UpstreamOptions) (*Upstream, error) {
 	}
 	if u.network == "tcp" {
 		u.address = net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), port))
+	}
+	if opts.Name != "" {
+		u.host = net.JoinHostPort(opts.Name, cmp.Or(target.Port(), port))
 	}
 	u.laneIdle.discard = (*http1.ClientConn).Interrupt
 	u.generalIdle.discard = (*generalConn).discard
