@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"example.com/poolgate/gateway"
+	"example.com/poolgate/gateway/config"
+)
+
+func newRunCommand() *cobra.Command {
+	var source config.Source
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Serve, and apply edits to the config and the plugins as they are saved",
+		Example: "  gateway --upstream http://localhost:3000\n" +
+			"  gateway -c /etc/poolgate/gateway.yaml",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return serve(cmd.Context(), gatewayOptions(source))
+		},
+	}
+	addSourceFlags(cmd, &source)
+	return cmd
+}
+
+func addSourceFlags(cmd *cobra.Command, source *config.Source) {
+	flags := cmd.Flags()
+	flags.StringVarP(&source.Path, "config", "c", "", "the config `file` (default ./gateway.yaml, if there is one)")
+	flags.StringVar(&source.Listen, "listen", "", "the `address` for requests (default 127.0.0.1:8080)")
+	flags.StringVar(&source.Admin, "admin", "", "the `address` for the dashboard and the admin API, or off (default 127.0.0.1:9901)")
+	flags.StringArrayVar(&source.Upstreams, "upstream", nil, "a node's `URL`; repeat it for more nodes")
+}
+
+func gatewayOptions(source config.Source) gateway.Options {
+	source.Named, source.LookupEnv = source.Path != "", os.LookupEnv
+	return gateway.Options{
+		Source: source, Version: currentVersion(),
+		LogTo: os.Stderr, IsTerminal: term.IsTerminal(int(os.Stderr.Fd())),
+	}
+}
+
+// serve runs a gateway under the process's signals.
+func serve(ctx context.Context, opts gateway.Options) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	// A reader of the log that goes away must not take the gateway with it.
+	signal.Ignore(syscall.SIGPIPE)
+
+	g := gateway.New(opts)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		for {
+			select {
+			case <-hangups:
+				_ = g.Reload("SIGHUP") // which logs a rejection
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return g.Run(ctx)
+}

@@ -1,0 +1,6 @@
+// Package gateway puts the parts together. It compiles a config into an
+// immutable snapshot, swaps snapshots whole or not at all, and owns the
+// listeners and the life of the process.
+//
+// It may import any package of the project. None but cmd imports it.
+package gateway

@@ -1,0 +1,142 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+
+	"example.com/poolgate/gateway/certs"
+	"example.com/poolgate/gateway/config"
+	"example.com/poolgate/gateway/http1"
+)
+
+// endpoint is what one config asks of an address.
+type endpoint struct {
+	name     string
+	isAdmin  bool
+	listener *listener
+	handler  http.Handler
+	tls      *tls.Config
+	options  http1.ServerOptions
+}
+
+type listenerKey string
+
+func (c *compiler) planEndpoints() {
+	cfg := c.config
+	add := func(address string, e *endpoint) {
+		e.options = http1.ServerOptions{
+			HeaderTimeout: cfg.ClientTimeouts.Header, BodyTimeout: cfg.ClientTimeouts.Body, IdleTimeout: cfg.ClientTimeouts.Idle,
+			MaxHeaderBytes: int(cfg.Limits.Header), Lane: cfg.Lanes && !e.isAdmin,
+		}
+		key := listenerKey(address)
+		if portOf(address) == "0" { // any number of listeners can ask for a free port
+			key += listenerKey(e.name)
+		}
+		e.listener = keep(c, key, func() *listener { return &listener{gateway: c.gateway, address: address} })
+		c.endpoints = append(c.endpoints, e)
+	}
+	for _, l := range cfg.Listen {
+		e := &endpoint{name: l.Name, handler: c.front(l.Name)}
+		add(l.Address, e)
+		if l.TLS == nil {
+			continue
+		}
+		acme := c.acme(l)
+		pairs := make([]certs.Pair, len(l.TLS.Certificates))
+		for i, pair := range l.TLS.Certificates {
+			pairs[i] = certs.Pair(pair)
+		}
+		var err error
+		e.tls, err = certs.ServerConfig(pairs, acme)
+		c.check(l.At, err)
+		if from := l.TLS.RedirectFrom; from != "" {
+			add(from, &endpoint{name: "redirect to " + l.Name, handler: certs.Redirect(from, l.Address, acme)})
+		}
+	}
+	if !cfg.Admin.Off {
+		add(cfg.Admin.Address, &endpoint{name: "admin", isAdmin: true, handler: c.adminHandler()})
+	}
+}
+
+// acmePart obtains a listener's certificates.
+type acmePart struct {
+	acme *certs.ACME
+	err  error
+}
+
+type acmeKey string
+
+func (p acmePart) run(ctx context.Context) { p.acme.Run(ctx) }
+
+func (c *compiler) acme(l config.Listener) *certs.ACME {
+	a := l.TLS.ACME
+	if a == nil {
+		return nil
+	}
+	options := certs.ACMEOptions{
+		Domains: a.Domains, Email: a.Email, Directory: a.Directory, CA: a.CA, Storage: a.Storage,
+		TLSAddress: l.Address, HTTPAddress: l.TLS.RedirectFrom,
+	}
+	p := keep(c, acmeKey(fmt.Sprintf("%q %x", options, hashFiles(a.CA))), func() acmePart {
+		acme, err := certs.NewACME(options, c.gateway.log)
+		return acmePart{acme, err}
+	})
+	c.check(l.At, p.err)
+	return p.acme
+}
+
+// bind opens the snapshot's new addresses. An address on its way out that holds
+// the port of a new one, as 127.0.0.1:80 holds that of :80, makes way first, and
+// is opened again if the snapshot can't serve after all.
+func (s *snapshot) bind(previous *snapshot) (err error) {
+	var displaced []*endpoint
+	if previous != nil {
+		displaced = slices.DeleteFunc(slices.Clone(previous.endpoints), func(old *endpoint) bool { return !s.displaces(old) })
+	}
+	for _, old := range displaced {
+		old.listener.unbind()
+	}
+	var opened []*listener
+	for _, e := range s.endpoints {
+		if e.listener.socket != nil {
+			continue
+		}
+		if err = e.listener.bind(); err != nil {
+			err = fmt.Errorf("listener %s: %w", e.name, err)
+			break
+		}
+		opened = append(opened, e.listener)
+	}
+	if err == nil {
+		return nil
+	}
+	for _, l := range opened {
+		l.unbind()
+	}
+	for _, old := range displaced {
+		if lost := old.listener.bind(); lost != nil {
+			return fmt.Errorf("%w; and listener %s could not be opened again: %w", err, old.name, lost)
+		}
+		old.listener.serve(old)
+	}
+	return err
+}
+
+func (s *snapshot) displaces(old *endpoint) (needsPort bool) {
+	for _, e := range s.endpoints {
+		if e.listener == old.listener {
+			return false
+		}
+		needsPort = needsPort || e.listener.socket == nil && portOf(e.listener.address) == portOf(old.listener.address)
+	}
+	return needsPort
+}
+
+func portOf(address string) string {
+	_, port, _ := net.SplitHostPort(address)
+	return port
+}

@@ -1,0 +1,60 @@
+package gateway
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/lmittmann/tint"
+
+	"example.com/poolgate/gateway/config"
+)
+
+// logs is a handler whose level and format a reload can change.
+type logs struct {
+	text, json slog.Handler
+	*logSettings
+}
+
+type logSettings struct {
+	isTerminal bool
+	level      slog.LevelVar
+	asText     atomic.Bool
+}
+
+func newLogs(w io.Writer, isTerminal bool) *logs {
+	s := &logSettings{isTerminal: isTerminal}
+	s.asText.Store(isTerminal)
+	return &logs{
+		text: tint.NewHandler(w, &tint.Options{
+			Level: &s.level, TimeFormat: time.TimeOnly + ".000", NoColor: !isTerminal || os.Getenv("NO_COLOR") != "",
+		}),
+		json:        slog.NewJSONHandler(w, &slog.HandlerOptions{Level: &s.level}),
+		logSettings: s,
+	}
+}
+
+func (s *logSettings) configure(cfg config.Log) {
+	s.level.Set(cfg.Level)
+	s.asText.Store(cfg.Format == "text" || cfg.Format == "auto" && s.isTerminal)
+}
+
+func (l *logs) Enabled(_ context.Context, level slog.Level) bool { return level >= l.level.Level() }
+
+func (l *logs) Handle(ctx context.Context, record slog.Record) error {
+	if l.asText.Load() {
+		return l.text.Handle(ctx, record)
+	}
+	return l.json.Handle(ctx, record)
+}
+
+func (l *logs) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return &logs{l.text.WithAttrs(attrs), l.json.WithAttrs(attrs), l.logSettings}
+}
+
+func (l *logs) WithGroup(name string) slog.Handler {
+	return &logs{l.text.WithGroup(name), l.json.WithGroup(name), l.logSettings}
+}

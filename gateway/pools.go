@@ -1,0 +1,193 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/poolgate/gateway/certs"
+	"example.com/poolgate/gateway/config"
+	"example.com/poolgate/gateway/proxy"
+	"example.com/poolgate/pool"
+)
+
+// poolPlan is what one config asks of a pool.
+type poolPlan struct {
+	config  *config.Pool
+	backend *backend
+	// options has the nodes that the config lists, with no Target yet.
+	options pool.Options
+	watches []*dnsWatch // one for each of config.DNS
+
+	tls    *tls.Config
+	dialer dialerID
+}
+
+// dialerID differs whenever connections made under another can't be used.
+type dialerID struct {
+	lanes      bool
+	tlsFiles   [sha256.Size]byte
+	serverName string
+}
+
+type backendKey string
+
+func (c *compiler) planPools() {
+	c.pools = make(map[string]*poolPlan, len(c.config.Pools))
+	for _, name := range slices.Sorted(maps.Keys(c.config.Pools)) {
+		cfg := c.config.Pools[name]
+		p := &poolPlan{config: cfg, options: c.poolOptions(cfg), dialer: dialerID{lanes: c.config.Lanes}}
+		c.check(cfg.At, p.options.Validate())
+		if t := cfg.TLS; t != nil {
+			var err error
+			p.tls, err = certs.ClientConfig(certs.Client(*t))
+			p.dialer.tlsFiles, p.dialer.serverName = hashFiles(t.CA, t.Cert, t.Key), t.ServerName
+			c.check(cfg.At, err)
+		}
+		p.backend = keep(c, backendKey(name), func() *backend { return newBackend(name, c.gateway.log) })
+		for _, d := range cfg.DNS {
+			p.watches = append(p.watches, c.watchDNS(p.backend, d))
+		}
+		c.pools[name] = p
+	}
+}
+
+func (c *compiler) poolOptions(cfg *config.Pool) pool.Options {
+	opts := pool.Options{
+		Probes: probes(cfg),
+		Breaker: pool.Breaker{
+			Failures: cfg.Breaker.Failures, Recovery: cfg.Breaker.Recovery, HalfOpenRequests: cfg.Breaker.HalfOpenRequests,
+		},
+		Retry:     c.retry(cfg.Retry, predicateKey(cfg)),
+		Hold:      pool.Hold(cfg.Hold),
+		SlowStart: cfg.SlowStart,
+		OnEvent:   c.gateway.onEvent,
+	}
+	opts.Retry.Chain = cfg.Kind == config.KindLLM
+	opts.Strategy, opts.Fallback = c.strategy(cfg)
+	for _, n := range cfg.Nodes {
+		opts.Nodes = append(opts.Nodes, pool.NodeSpec{ID: n.ID, URL: n.URL, Weight: n.Weight, Priority: n.Priority, Labels: n.Labels})
+	}
+	return opts
+}
+
+func probes(cfg *config.Pool) pool.Probes {
+	health, header := cfg.Health, http.Header{}
+	if cfg.APIKey != "" {
+		header.Set("X-Api-Key", cfg.APIKey)
+	}
+	for name, value := range health.Headers {
+		header.Set(name, value)
+	}
+	probes := pool.Probes{
+		Live: proxy.ConnectProbe(health.Timeout), Off: health.Off,
+		LiveInterval: health.Live.Interval, ReadyInterval: health.Ready.Interval, Timeout: health.Timeout,
+		HealthyAfter: health.HealthyAfter, UnhealthyAfter: health.UnhealthyAfter,
+	}
+	if health.Live.Path != "" {
+		probes.Live = proxy.HTTPProbe(health.Live.Path, header, health.Timeout)
+	}
+	if health.Ready.Path != "" {
+		probes.Ready = proxy.HTTPProbe(health.Ready.Path, header, health.Timeout)
+	}
+	return probes
+}
+
+// backend is a pool with its nodes' connections. It follows one plan after
+// another, and DNS answers in between.
+type backend struct {
+	pool *pool.Pool
+	log  *slog.Logger
+
+	mu        sync.Mutex
+	plan      *poolPlan // nil before the first commit, and after close
+	upstreams map[upstreamKey]*proxy.Upstream
+}
+
+type upstreamKey struct {
+	url, host string
+	dialer    dialerID
+}
+
+func newBackend(name string, log *slog.Logger) *backend {
+	p, _ := pool.New(name, pool.DefaultOptions()) // which are valid
+	return &backend{pool: p, log: log}
+}
+
+func (b *backend) run(ctx context.Context) { b.pool.Run(ctx) }
+
+func (b *backend) follow(plan *poolPlan) {
+	b.mu.Lock()
+	b.plan = plan
+	b.mu.Unlock()
+	b.update()
+}
+
+// update gives the pool the plan's nodes, each with the connections that it had.
+func (b *backend) update() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.plan == nil {
+		return
+	}
+	opts, upstreams := b.plan.options, make(map[upstreamKey]*proxy.Upstream, len(b.upstreams))
+	opts.Nodes = nil
+	seen := map[string]bool{}
+	add := func(node pool.NodeSpec, host string) {
+		if seen[node.ID] {
+			return // two names have the same address
+		}
+		key := upstreamKey{node.URL, host, b.plan.dialer}
+		upstream, err := b.upstreamFor(key, upstreams)
+		if err != nil {
+			b.log.Error("a node is left out", "pool", b.pool.Name(), "node", node.ID, "error", err)
+			return
+		}
+		seen[node.ID], upstreams[key], node.Target = true, upstream, upstream
+		opts.Nodes = append(opts.Nodes, node)
+	}
+	for _, node := range b.plan.options.Nodes {
+		add(node, "")
+	}
+	for i, watch := range b.plan.watches {
+		d := b.plan.config.DNS[i]
+		for _, node := range watch.nodes(d) {
+			add(node, strings.TrimSuffix(d.Name, "."))
+		}
+	}
+	if err := b.pool.Update(opts); err != nil {
+		b.log.Error("a pool keeps its last nodes", "error", err)
+	}
+	b.replaceUpstreams(upstreams)
+}
+
+func (b *backend) upstreamFor(key upstreamKey, made map[upstreamKey]*proxy.Upstream) (*proxy.Upstream, error) {
+	for _, known := range [...]map[upstreamKey]*proxy.Upstream{made, b.upstreams} {
+		if upstream := known[key]; upstream != nil {
+			return upstream, nil
+		}
+	}
+	return proxy.NewUpstream(proxy.UpstreamOptions{URL: key.url, Name: key.host, TLS: b.plan.tls, Lane: key.dialer.lanes})
+}
+
+func (b *backend) replaceUpstreams(upstreams map[upstreamKey]*proxy.Upstream) {
+	for key, upstream := range b.upstreams {
+		if upstreams[key] == nil {
+			upstream.Close()
+		}
+	}
+	b.upstreams = upstreams
+}
+
+func (b *backend) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.plan = nil
+	b.replaceUpstreams(nil)
+}

@@ -1,0 +1,150 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/poolgate/gateway/config"
+	"example.com/poolgate/gateway/proxy"
+	"example.com/poolgate/pool"
+)
+
+var errNotServing = errors.New("the gateway is starting or shutting down")
+
+// reloadRecord is how the latest attempt to apply a config went.
+type reloadRecord struct {
+	at      time.Time
+	changes []string
+	err     error
+}
+
+func (g *Gateway) start(life context.Context) error {
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	g.life = life
+	s, err := g.apply(g.opts.Source, nil)
+	if err != nil {
+		return err
+	}
+	g.reloaded.Store(&reloadRecord{at: s.since})
+	cfg, attrs := s.config, []any{"version", g.opts.Version}
+	if cfg.File != "" {
+		attrs = append(attrs, "config", cfg.File)
+	}
+	if cfg.NodesFrom != "" {
+		attrs = append(attrs, "nodes_from", cfg.NodesFrom)
+	}
+	g.log.Info("started", append(attrs, "routes", len(cfg.Routes), "pools", len(cfg.Pools))...)
+	return nil
+}
+
+// Reload reads the config and the plugins again, and applies them whole. If it
+// returns an error the gateway serves on as it was.
+func (g *Gateway) Reload(trigger string) error {
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	previous := g.current.Load()
+	if previous == nil || g.stopping.Load() {
+		return errNotServing
+	}
+	s, err := g.apply(previous.config.Source, previous)
+	record := &reloadRecord{at: time.Now(), err: err}
+	event := pool.Event{Type: pool.ConfigApplied, Time: record.at}
+	if err != nil {
+		event.Type, event.Cause = pool.ConfigRejected, err.Error()
+	} else {
+		record.changes = s.changesFrom(previous)
+		event.Cause = trigger + ": " + summarize(record.changes)
+	}
+	g.reloaded.Store(record)
+	g.onEvent(event)
+	return err
+}
+
+// apply does everything that can fail before it changes anything that serves.
+func (g *Gateway) apply(source config.Source, previous *snapshot) (*snapshot, error) {
+	cfg, err := config.Load(source)
+	if err != nil {
+		return nil, err
+	}
+	// If this config is rejected for a file that it names, mending that file
+	// must bring another try.
+	g.watch(cfg, previous)
+	s, err := g.compile(g.life, cfg, previous)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.bind(previous); err != nil {
+		s.releaseExcept(previous)
+		return nil, err
+	}
+	g.commit(s)
+	previous.releaseExcept(s)
+	return s, nil
+}
+
+func (g *Gateway) commit(s *snapshot) {
+	cfg := s.config
+	g.logs.configure(cfg.Log)
+	for _, warning := range cfg.Warnings {
+		g.log.Warn(warning)
+	}
+	g.replay.SetLimits(proxy.ReplayLimits(cfg.Replay))
+	for _, p := range s.parts {
+		p.start(g)
+	}
+	s.awaitAddresses()
+	for _, p := range s.pools {
+		p.backend.follow(p)
+	}
+	s.since = time.Now()
+	g.current.Store(s)
+	for _, e := range s.endpoints {
+		e.listener.serve(e)
+	}
+}
+
+func (g *Gateway) watch(cfg *config.Config, previous *snapshot) {
+	configs := []*config.Config{cfg}
+	if previous != nil {
+		configs = append(configs, previous.config)
+	}
+	var files, folders []string
+	for _, c := range configs {
+		if c.File != "" {
+			files = append(files, c.File)
+		}
+		files, folders = append(files, c.CertificateFiles()...), append(folders, c.Plugins.Dir)
+	}
+	slices.Sort(files)
+	g.watcher.Watch(slices.Compact(files), slices.Compact(folders))
+}
+
+func (s *snapshot) changesFrom(previous *snapshot) []string {
+	changes := config.Diff(previous.config, s.config)
+	for _, name := range slices.Sorted(maps.Keys(s.pluginHashes)) {
+		if before, after := previous.pluginHashes[name], s.pluginHashes[name]; before != "" && before != after {
+			changes = append(changes, fmt.Sprintf("plugin %s: replaced, sha256 %.12s", name, after))
+		}
+	}
+	if s.certificates != previous.certificates {
+		changes = append(changes, "certificate or key files changed")
+	}
+	return changes
+}
+
+func summarize(changes []string) string {
+	const most = 5
+	switch {
+	case len(changes) == 0:
+		return "no change"
+	case len(changes) > most:
+		return fmt.Sprintf("%s; and %d more", strings.Join(changes[:most], "; "), len(changes)-most)
+	}
+	return strings.Join(changes, "; ")
+}

@@ -1,0 +1,126 @@
+package gateway
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+
+	"example.com/poolgate/gateway/config"
+	"example.com/poolgate/gateway/edge"
+	"example.com/poolgate/gateway/proxy"
+	"example.com/poolgate/pool"
+)
+
+// routeTable collects the router's routes, and where each came from.
+type routeTable struct {
+	routes  []edge.Route
+	sources []*config.Route
+}
+
+func (t *routeTable) add(r *config.Route, handler http.Handler) {
+	t.sources = append(t.sources, r)
+	t.routes = append(t.routes, edge.Route{
+		Host: r.Host, Path: r.Path, Methods: r.Methods, Listener: r.Listener, Guarded: r.Auth != nil, Handler: handler,
+	})
+}
+
+func (c *compiler) buildRouter() {
+	var table routeTable
+	claimHeaders := c.claimHeaders()
+	for i := range c.config.Routes {
+		r := &c.config.Routes[i]
+		chain, err := edge.NewChain(c.edgeOptions(r, claimHeaders[r.Pool]), c.gateway.edge)
+		if c.check(r.At, err) {
+			table.add(r, chain.Then(c.proxyRoute(r, chain)))
+		}
+	}
+
+	var err error
+	c.router, err = edge.NewRouter(table.routes)
+	for _, err := range split(err) {
+		var at config.Position
+		if bad, ok := errors.AsType[*edge.RouteError](err); ok {
+			at, err = table.sources[bad.Index].At, bad.Err
+		}
+		c.check(at, err)
+	}
+	for _, r := range table.sources {
+		c.routePools = append(c.routePools, c.pools[r.Pool])
+	}
+}
+
+var (
+	nonIdempotent = map[string]proxy.NonIdempotent{
+		"never": proxy.Never, "with_key": proxy.WithKey, "predicate": proxy.ByPredicate, "always": proxy.Always,
+	}
+	hostHeader = map[string]proxy.HostHeader{"": proxy.HostByScheme, "keep": proxy.HostOfCaller, "node": proxy.HostOfNode}
+)
+
+func (c *compiler) proxyRoute(r *config.Route, chain *edge.Chain) *proxy.Route {
+	p := c.pools[r.Pool]
+	return &proxy.Route{
+		Pool:            p.backend.pool,
+		Retry:           c.retry(r.Retry, routePredicateKey(r)),
+		Hold:            pool.Hold(r.Hold),
+		RetryStatuses:   r.Retry.Statuses,
+		FailureStatuses: p.config.Breaker.Statuses,
+		NonIdempotent:   nonIdempotent[r.Retry.NonIdempotent],
+		Timeouts:        proxy.Timeouts{Connect: r.Timeouts.Connect, Response: r.Timeouts.Response, Idle: r.Timeouts.Idle},
+		Body:            proxy.BodyLimits{Size: c.config.Limits.Body, Timeout: c.config.ClientTimeouts.Body},
+		Replay:          &c.gateway.replay,
+		HostHeader:      hostHeader[p.config.HostHeader],
+		Claim:           edge.Claim,
+		EditResponse:    chain.Response,
+		Observe:         c.observer(r),
+	}
+}
+
+// claimHeaders lists, for each pool, the headers in which some route passes a claim.
+func (c *compiler) claimHeaders() map[string][]string {
+	headers := map[string][]string{}
+	for _, r := range c.config.Routes {
+		if r.Auth != nil && r.Auth.JWT != nil {
+			all := slices.AppendSeq(headers[r.Pool], maps.Values(r.Auth.JWT.Claims))
+			slices.Sort(all)
+			headers[r.Pool] = slices.Compact(all)
+		}
+	}
+	return headers
+}
+
+func (c *compiler) edgeOptions(r *config.Route, claimHeaders []string) edge.Options {
+	o := edge.Options{
+		ID: r.ID, ClaimHeaders: claimHeaders, PoolKey: c.config.Pools[r.Pool].APIKey, StripPrefix: r.StripPrefix,
+		RequestHeaders: edge.HeaderRules(r.RequestHeaders), ResponseHeaders: edge.HeaderRules(r.ResponseHeaders),
+		CORS: (*edge.CORS)(r.CORS),
+	}
+	if l := r.RateLimit; l != nil {
+		o.RateLimit = &edge.RateLimit{Requests: l.Requests, Per: l.Per, By: edge.LimitBy(l.By), Header: l.Header}
+	}
+	if r.Auth != nil {
+		o.APIKeys, o.JWT = r.Auth.APIKeys, c.jwt(r)
+	}
+	return o
+}
+
+func (c *compiler) jwt(r *config.Route) *edge.JWT {
+	j := r.Auth.JWT
+	if j == nil {
+		return nil
+	}
+	jwt := &edge.JWT{
+		Secret: j.Secret, JWKSURL: j.JWKSURL, Issuer: j.Issuer, Algorithms: j.Algorithms, Leeway: j.Leeway, Claims: j.Claims,
+	}
+	if j.Audience != "" {
+		jwt.Audience = []string{j.Audience}
+	}
+	if j.PublicKey != "" {
+		var err error
+		if jwt.PublicKey, err = os.ReadFile(j.PublicKey); !c.check(r.At, err) {
+			return nil
+		}
+	}
+	return jwt
+}
