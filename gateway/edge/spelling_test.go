@@ -54,13 +54,12 @@ func TestNoPileOfDisguisesReachesTheOpenRoute(t *testing.T) {
 		check(t, seed.Set("1"))
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		path := "admin/x"
-		for range rapid.IntRange(1, 5).Draw(t, "disguises") {
+		path := rapid.SampledFrom([]string{"", "/", `\`, ";p/", "y/../", `y\..\`, "y/..;/", "/host/"}).Draw(t, "before") +
+			rapid.SampledFrom([]string{"admin", "aDMIN"}).Draw(t, "name") +
+			rapid.SampledFrom([]string{"", "/", "//x", `\x`, ";p/x", "#x"}).Draw(t, "after")
+		for range rapid.IntRange(0, 5).Draw(t, "escapes") {
 			i := rapid.IntRange(0, len(path)-1).Draw(t, "at")
-			path = rapid.SampledFrom([]string{
-				fmt.Sprintf("%s%%%02x%s", path[:i], path[i], path[i+1:]), strings.ToUpper(path), "/" + path, "y/../" + path,
-				strings.Replace(path, "/", `\`, 1), strings.Replace(path, "/", ";p/", 1), strings.Replace(path, "/", "//", 1),
-			}).Draw(t, "path")
+			path = fmt.Sprintf("%s%%%02x%s", path[:i], path[i], path[i+1:])
 		}
 		w := httptest.NewRecorder()
 		router.Serve("", w, &http.Request{RequestURI: resolveDots("/" + path)})
