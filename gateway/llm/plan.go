@@ -1,0 +1,164 @@
+package llm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"example.com/poolgate/gateway/llm/translate"
+	"example.com/poolgate/gateway/llm/wire"
+	"example.com/poolgate/pool"
+)
+
+// defaultMaxTokens is for Anthropic, when neither caller nor node gives a limit.
+const defaultMaxTokens = 8192
+
+// OpenAI has two names for the limit on an answer, and refuses the two together.
+const (
+	oldLimit = "max_tokens"
+	newLimit = "max_completion_tokens"
+)
+
+// plan is what one provider would be sent, or why it is passed over.
+type plan struct {
+	skip    *translate.Uncarried
+	built   bool
+	body    []byte
+	dropped []string
+}
+
+// planFor makes the checks that cost nothing. The body is built only when it is
+// needed, so that a fallback in another dialect does not slow every request.
+func (x *exchange) planFor(p *provider) *plan {
+	if x.plans[p] == nil {
+		x.plans[p] = new(plan)
+		if why := x.screen(p); why != "" {
+			x.plans[p].skip = &translate.Uncarried{What: why}
+		}
+	}
+	return x.plans[p]
+}
+
+func (x *exchange) screen(p *provider) string {
+	if p.dialect != x.dialect && (x.endpoint == nil || !x.endpoint.translates()) {
+		return "a call that its dialect lacks"
+	}
+	x.first = cmp.Or(x.first, p)
+	switch {
+	case x.pinned && p != x.first:
+		return "a call that belongs to the first node's account"
+	case x.endpoint != nil && x.endpoint.sameModel && x.modelFor(p) != x.modelFor(x.first):
+		return "embeddings of another model"
+	}
+	return ""
+}
+
+func (x *exchange) modelFor(p *provider) string { return cmp.Or(p.Model, x.request.model) }
+
+// survey screens the chain, and builds the body for the first provider that can take it.
+func (x *exchange) survey() (carried bool) {
+	for _, p := range x.route.Chain.providers {
+		if x.planFor(p); !carried {
+			carried = x.build(p).skip == nil
+		}
+	}
+	return carried
+}
+
+// accepts runs under the pool's lock.
+func (x *exchange) accepts(n *pool.Node) bool {
+	p := x.route.Chain.providerOf(&n.NodeSpec)
+	return p != nil && x.planFor(p).skip == nil
+}
+
+func (x *exchange) build(p *provider) *plan {
+	plan := x.planFor(p)
+	if plan.built || plan.skip != nil {
+		return plan
+	}
+	plan.built = true
+	switch object := x.request.object; {
+	case x.endpoint == nil:
+		plan.body = x.request.body
+	case p.dialect == x.dialect:
+		if p.Model != "" {
+			object = object.With("model", wire.Raw(wire.Quote(p.Model)))
+		}
+		if x.endpoint.form != wire.Plain {
+			object = p.edit(object)
+		}
+		plan.body = object.Bytes()
+	default:
+		p.translate(plan, object, x.modelFor(p))
+	}
+	return plan
+}
+
+func (p *provider) translate(plan *plan, object wire.Object, model string) {
+	// Dropping a parameter in the caller's dialect lets the node take a request
+	// that it otherwise could not. The limit is renamed, so it has to get through.
+	for _, name := range p.Params.Drop {
+		if name != oldLimit && name != newLimit {
+			object = object.Without(name)
+		}
+	}
+	target := translate.Target{Dialect: p.dialect, Model: model, MaxTokens: defaultMaxTokens, OldLimitName: slices.Contains(p.Params.Drop, newLimit)}
+	_ = wire.Decode(p.Params.Default[oldLimit], &target.MaxTokens) // most often there is none
+	plan.body, plan.dropped, plan.skip = translate.Request(object, target)
+	if plan.skip == nil && len(p.Params.Drop)+len(p.set)+len(p.initial) > 0 {
+		translated, _ := wire.ParseObject(plan.body)
+		plan.body = p.edit(translated).Bytes()
+	}
+}
+
+// edit applies the node's params.
+func (p *provider) edit(object wire.Object) wire.Object {
+	for _, name := range p.Params.Drop {
+		object = object.Without(name)
+	}
+	for _, m := range p.initial {
+		if !wire.IsSet(object.Get(m.Name)) && !wire.IsSet(object.Get(otherName(m.Name))) {
+			object = object.With(m.Name, m.Value)
+		}
+	}
+	for _, m := range p.set {
+		object = object.Without(otherName(m.Name)).With(m.Name, m.Value)
+	}
+	return object
+}
+
+func otherName(name string) string {
+	switch name {
+	case oldLimit:
+		return newLimit
+	case newLimit:
+		return oldLimit
+	}
+	return name
+}
+
+// closePlans records the nodes that were passed over on the way to the one that
+// answered, if any, and lets go of the prompt: a stream may outlast it by minutes.
+func (x *exchange) closePlans(answered *provider) {
+	for _, p := range x.route.Chain.providers {
+		if p == answered {
+			break
+		}
+		if skip := x.planFor(p).skip; skip != nil {
+			p.tally.skipped(skip.What)
+		}
+	}
+	clear(x.plans)
+	*x.request = request{}
+}
+
+// whySkipped tells the caller why no node can take its request.
+func (x *exchange) whySkipped() string {
+	var reasons []string
+	for _, p := range x.route.Chain.providers {
+		if reason := x.planFor(p).skip.String(); !slices.Contains(reasons, reason) {
+			reasons = append(reasons, reason)
+		}
+	}
+	return "No provider of this model can take " + strings.Join(reasons, ", or ")
+}

@@ -1,0 +1,170 @@
+package llm
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"example.com/poolgate/gateway/http1"
+	"example.com/poolgate/gateway/llm/sse"
+	"example.com/poolgate/gateway/llm/translate"
+	"example.com/poolgate/gateway/llm/wire"
+	"example.com/poolgate/gateway/proxy"
+	"example.com/poolgate/pool"
+)
+
+const (
+	// maxPreamble has room for /v1/responses, whose first events repeat the prompt's instructions.
+	maxPreamble = 8 << 20
+	// lingerForEnd is how long the end of a body may follow its terminator, and
+	// still save the connection.
+	lingerForEnd = 100 * time.Millisecond
+	// keepAlive stands in for an event that has no translation, so that nothing
+	// between here and the caller takes a reasoning model for a dead one.
+	keepAlive = ": keep-alive\n\n"
+)
+
+// stream is a streamed answer. It is held until its first output, so that the
+// request can still fail over. After that it is never joined to another, and
+// ends with its terminator or with an error event.
+type stream struct {
+	*call
+	events     *sse.Reader
+	translator translate.Stream // nil within a dialect
+	withUsage  bool
+
+	pending []byte        // for the caller
+	out     *proxy.Stream // nil while the stream is held
+	outErr  error
+}
+
+func newStream(c *call) *stream {
+	s := &stream{call: c, withUsage: c.x.request.wantsUsage()}
+	s.events = sse.NewReader(s)
+	if c.provider.dialect != c.x.dialect {
+		s.translator = translate.NewStream(c.x.dialect, s.withUsage)
+	}
+	return s
+}
+
+// Read sends the caller all that is pending before it waits for the provider.
+// So no token waits, and those that came together leave together.
+func (s *stream) Read(p []byte) (int, error) {
+	if s.out != nil && !s.flush() {
+		return 0, s.outErr
+	}
+	return s.answer.Read(p)
+}
+
+func (s *stream) flush() bool {
+	if len(s.pending) > 0 && s.outErr == nil {
+		if _, s.outErr = s.out.Write(s.pending); s.outErr == nil {
+			s.outErr = s.out.Flush()
+		}
+	}
+	s.pending = s.pending[:0]
+	return s.outErr == nil
+}
+
+// gate reads up to the first output.
+func (s *stream) gate() *fault {
+	for !s.progress.Begun {
+		if f := s.step(); f != nil {
+			return f
+		}
+		if !s.progress.Begun && len(s.pending) > maxPreamble {
+			return s.broken(errTooLarge)
+		}
+	}
+	return nil
+}
+
+// step takes one event.
+func (s *stream) step() *fault {
+	event, err := s.events.Next()
+	if err == io.EOF && s.progress.Finished() {
+		done := []byte(wire.Done)
+		event, err = sse.Event{Raw: sse.Append(nil, "", done), Data: done}, nil
+	}
+	if errors.Is(err, sse.ErrTooLong) {
+		err = errTooLarge
+	}
+	if err != nil {
+		return s.broken(err)
+	}
+	reported, err := s.progress.Event(event)
+	if reported != nil {
+		f := reportedFault(s.provider, s.answer.Status, reported)
+		f.raw = reported.Body
+		return f
+	}
+	if err == nil {
+		err = s.add(event)
+	}
+	if err != nil {
+		return s.broken(err)
+	}
+	return nil
+}
+
+func (s *stream) add(event sse.Event) (err error) {
+	before := len(s.pending)
+	switch {
+	case s.translator == nil:
+		if s.withUsage || !s.progress.UsageOnly || s.provider.Params.Set["stream_options"] == nil && s.provider.Params.Default["stream_options"] == nil {
+			s.pending = append(s.pending, event.Raw...)
+		}
+	case s.progress.Ended:
+		s.pending, err = s.translator.End(s.pending)
+	case len(event.Data) > 0 && string(event.Name) != "ping":
+		s.pending, err = s.translator.Event(s.pending, event.Data)
+		fallthrough
+	default:
+		if len(s.pending) == before && s.out != nil {
+			s.pending = append(s.pending, keepAlive...)
+		}
+	}
+	return err
+}
+
+func (s *stream) relay() {
+	x := s.x
+	x.writeHead(s.answer.Status, s.answer.Header,
+		http1.Field{Name: "Content-Type", Value: "text/event-stream; charset=utf-8"},
+		http1.Field{Name: "Cache-Control", Value: "no-cache"},
+		http1.Field{Name: "X-Accel-Buffering", Value: "no"}, // for an nginx in front
+	)
+	s.out = new(proxy.NewStream(x.w, x.r, x.route.Timeouts.Idle))
+	s.flush()
+	s.pending = nil // the preamble may have been large
+	for !s.progress.Ended {
+		if f := s.step(); f != nil {
+			s.interrupt(f)
+			return
+		}
+	}
+	if !s.flush() {
+		x.summary.Err, x.abort = s.outErr, true
+		return
+	}
+	defer time.AfterFunc(lingerForEnd, func() { s.cancel(nil) }).Stop()
+	_, _ = io.Copy(io.Discard, &s.answer)
+}
+
+// interrupt ends the stream with an error event: the SDKs take a stream that
+// simply ends for a complete answer.
+func (s *stream) interrupt(f *fault) {
+	x := s.x
+	if s.outErr != nil || f.class == pool.Canceled {
+		x.summary.Err, x.abort = proxy.ErrCallerLeft, true
+		return
+	}
+	x.summary.Err = f
+	s.provider.tally.failed(f.category)
+	status, code, message := x.statusFor(f), string(f.category), categories[f.category].words
+	if f.category == Invalid {
+		status, code, message = callersError(f)
+	}
+	s.pending = append(s.pending, x.endpoint.form.ErrorEvent(status, code, message)...)
+	x.abort = !s.flush()
+}
