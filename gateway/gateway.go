@@ -10,6 +10,7 @@ import (
 
 	"example.com/poolgate/gateway/config"
 	"example.com/poolgate/gateway/edge"
+	"example.com/poolgate/gateway/llm"
 	"example.com/poolgate/gateway/proxy"
 	"example.com/poolgate/plugins"
 	"example.com/poolgate/pool"
@@ -38,6 +39,7 @@ type Gateway struct {
 	plugins  *plugins.Host
 	edge     *edge.State
 	replay   proxy.Replay
+	ledger   llm.Ledger
 	watcher  *config.Watcher
 
 	current  atomic.Pointer[snapshot]

@@ -13,6 +13,7 @@ import (
 
 	"example.com/poolgate/gateway/certs"
 	"example.com/poolgate/gateway/config"
+	"example.com/poolgate/gateway/llm"
 	"example.com/poolgate/gateway/proxy"
 	"example.com/poolgate/pool"
 )
@@ -24,6 +25,7 @@ type poolPlan struct {
 	// options has the nodes that the config lists, with no Target yet.
 	options pool.Options
 	watches []*dnsWatch // one for each of config.DNS
+	chain   *llm.Chain  // nil unless its kind is llm
 
 	tls    *tls.Config
 	dialer dialerID

@@ -99,6 +99,7 @@ func (g *Gateway) commit(s *snapshot) {
 		p.start(g)
 	}
 	s.awaitAddresses()
+	g.ledger.Adopt(s.chains)
 	for _, p := range s.pools {
 		p.backend.follow(p)
 	}

@@ -29,13 +29,20 @@ func (t *routeTable) add(r *config.Route, handler http.Handler) {
 func (c *compiler) buildRouter() {
 	var table routeTable
 	claimHeaders := c.claimHeaders()
+	var byModel []modelRoute
 	for i := range c.config.Routes {
 		r := &c.config.Routes[i]
-		chain, err := edge.NewChain(c.edgeOptions(r, claimHeaders[r.Pool]), c.gateway.edge)
-		if c.check(r.At, err) {
+		options := c.edgeOptions(r, claimHeaders[r.Pool])
+		chain, err := edge.NewChain(options, c.gateway.edge)
+		switch {
+		case !c.check(r.At, err):
+		case c.config.Pools[r.Pool].Kind == config.KindLLM:
+			byModel = append(byModel, modelRoute{r, c.llmChoice(r, options, chain)})
+		default:
 			table.add(r, chain.Then(c.proxyRoute(r, chain)))
 		}
 	}
+	table.addByModel(byModel)
 
 	var err error
 	c.router, err = edge.NewRouter(table.routes)

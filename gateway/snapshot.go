@@ -8,6 +8,7 @@ import (
 
 	"example.com/poolgate/gateway/config"
 	"example.com/poolgate/gateway/edge"
+	"example.com/poolgate/gateway/llm"
 	"example.com/poolgate/plugins"
 )
 
@@ -22,6 +23,7 @@ type snapshot struct {
 	certificates [sha256.Size]byte // of the files that the config names
 
 	pools  map[string]*poolPlan
+	chains []*llm.Chain
 	router *edge.Router
 	// routePools has the pool behind each of the router's routes.
 	routePools []*poolPlan
@@ -47,6 +49,7 @@ func (g *Gateway) compile(ctx context.Context, cfg *config.Config, previous *sna
 	c := &compiler{snapshot: s, gateway: g, previous: previous}
 	c.loadPlugins(ctx)
 	c.planPools()
+	c.planChains()
 	c.buildRouter()
 	c.planEndpoints()
 	if c.faults != nil {

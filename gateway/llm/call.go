@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -32,6 +33,7 @@ var (
 	errResponse   = errors.New("no answer within the response timeout")
 	errChain      = errors.New("no answer within the chain timeout")
 	errIdle       = errors.New("nothing came within the idle timeout")
+	errCallerLeft = fmt.Errorf("the caller left: %w", context.Canceled)
 	errCut        = errors.New("the answer was cut")
 	errTooLarge   = errors.New("the answer is too large")
 )
@@ -225,7 +227,7 @@ func (c *call) broken(err error) *fault {
 	f := &fault{category: Server, provider: c.provider, cause: errCut, class: pool.Reset}
 	switch cause := c.outOfTime(); {
 	case c.x.r.Context().Err() != nil:
-		f.cause, f.class = &proxy.Failure{Class: pool.Canceled, Sent: true, Err: proxy.ErrCallerLeft}, pool.Canceled
+		f.cause, f.class = &proxy.Failure{Class: pool.Canceled, Sent: true, Err: errCallerLeft}, pool.Canceled
 	case cause != nil:
 		f.category, f.cause, f.class = Timeout, cause, pool.TimedOut
 	case isTimeout(err):

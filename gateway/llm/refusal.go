@@ -50,7 +50,7 @@ func (x *exchange) fail(status int, category Category, message string) {
 // giveUp answers a request that no provider has served.
 func (x *exchange) giveUp(err error) {
 	if x.r.Context().Err() != nil {
-		x.summary.Status, x.summary.Err, x.abort = proxy.StatusCallerLeft, proxy.ErrCallerLeft, true
+		x.summary.Status, x.summary.Err, x.abort = proxy.StatusCallerLeft, errCallerLeft, true
 		return
 	}
 	out, wait := x.dueFirst()

@@ -156,7 +156,7 @@ func (s *stream) relay() {
 func (s *stream) interrupt(f *fault) {
 	x := s.x
 	if s.outErr != nil || f.class == pool.Canceled {
-		x.summary.Err, x.abort = proxy.ErrCallerLeft, true
+		x.summary.Err, x.abort = errCallerLeft, true
 		return
 	}
 	x.summary.Err = f
