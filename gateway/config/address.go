@@ -87,7 +87,8 @@ func parseOrigin(text string) (string, error) {
 		return text, nil
 	}
 	bad := errors.New("must be *, or an origin such as https://app.example.com or https://*.example.com, with no path")
-	u, err := url.Parse(strings.TrimSuffix(text, "/"))
+	text, anyPort := strings.CutSuffix(strings.TrimSuffix(text, "/"), ":*")
+	u, err := url.Parse(text)
 	if err != nil || u.Scheme == "" || u.User != nil || u.Path+u.RawQuery+u.Fragment != "" {
 		return "", bad
 	}
@@ -99,7 +100,9 @@ func parseOrigin(text string) (string, error) {
 		return "", errors.New("would allow a whole top-level domain")
 	}
 	port := u.Port()
-	if port == defaultPort(u.Scheme) {
+	if anyPort {
+		port = "*"
+	} else if port == defaultPort(u.Scheme) {
 		port = ""
 	}
 	return u.Scheme + "://" + joinHost(host, port), nil

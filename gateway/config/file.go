@@ -67,11 +67,19 @@ var (
 	// The YAML library gives a line and an alias's name only inside its message.
 	yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 	yamlAlias   = regexp.MustCompile(` '([\w-]+)'`)
-
-	// Two slips for which the library's own message is no help.
-	bareVariable = regexp.MustCompile(`(?m)^[^#\n]*(?:\[|[\[{][^#\n]*[ ,])\$\{`)
-	bareStar     = regexp.MustCompile(`(?m)^[^#\n]*[ \[]\*(?:[.\],]|\s*$)`)
 )
+
+// slips are the usual causes of errors for which the library's message is no help.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "remove the Markdown fence"},
+	{regexp.MustCompile(`(?m)^ *\t\s*[^#\s]`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`(?m)^[^#\n]*\x{A0}`), "replace the no-break space with a plain one"},
+	{regexp.MustCompile(`(?m)^[^#\n]*(?:\[|[\[{][^#\n]*[ ,])\$\{`), `inside [] or {}, write "${VAR}" in quotes`},
+	{regexp.MustCompile(`(?m)^[^#\n]*[ \[]\*(?:[.\],]|\s*$)`), "a value that starts with * needs quotes"},
+}
 
 func syntaxFault(file string, text []byte, err error) Fault {
 	at := Position{File: file}
@@ -84,10 +92,10 @@ func syntaxFault(file string, text []byte, err error) Fault {
 		message = strings.Replace(message, alias[0], "", 1)
 		at.Line = lineAt(bytes.Index(text, []byte("*"+alias[1])))
 	}
-	if found := bareVariable.FindIndex(text); found != nil {
-		message += fmt.Sprintf(` (line %d: inside [] or {}, write "${VAR}" in quotes)`, lineAt(found[0]))
-	} else if found := bareStar.FindIndex(text); found != nil {
-		message += fmt.Sprintf(` (line %d: a value that starts with * needs quotes)`, lineAt(found[0]))
+	for _, slip := range slips {
+		if found := slip.pattern.FindIndex(text); found != nil {
+			message += fmt.Sprintf(" (line %d: %s)", lineAt(found[0]), slip.advice)
+		}
 	}
 	return at.Faultf("invalid YAML: %s", message)
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 )
@@ -65,15 +64,10 @@ func (l *loader) finishJWT(jwt *JWT, key string) {
 		l.warnf(key, "has no audience, so every token of this issuer passes")
 	}
 
-	suits := func(algorithm string) bool { return strings.HasPrefix(algorithm, "HS") == shared }
 	for i, algorithm := range jwt.Algorithms {
-		if !suits(algorithm) {
+		if strings.HasPrefix(algorithm, "HS") != shared {
 			l.faultf(item(key+".algorithms", i), "%s does not suit the key: HS algorithms go with secret, and the others with a public key", algorithm)
 		}
-	}
-	if jwt.Algorithms == nil {
-		f, _ := l.layouts.of(reflect.TypeFor[JWT]()).field("algorithms")
-		jwt.Algorithms = slices.DeleteFunc(f.enum(), func(a string) bool { return !suits(a) })
 	}
 
 	taken := map[string]bool{"Host": true, "Authorization": true}

@@ -54,7 +54,8 @@ type Auth struct {
 	JWT     *JWT     `koanf:"jwt" doc:"Require a signed bearer token."`
 }
 
-// JWT has exactly one of Secret, PublicKey and JWKSURL.
+// JWT has exactly one of Secret, PublicKey and JWKSURL. Algorithms is nil unless
+// stated, because the default depends on what is in the key's file.
 type JWT struct {
 	Secret     string            `koanf:"secret" doc:"The shared HMAC secret, of at least 32 bytes."`
 	PublicKey  string            `koanf:"public_key" as:"file" doc:"A PEM file with the issuer's public key."`

@@ -29,7 +29,7 @@ routes:
     response_headers: {remove: Server}
     auth: {jwt: {secret: "${SECRET}", issuer: me, audience: you, leeway: 5s, claims: {sub: X-User-Id}}}
     rate_limit: {requests: 100, header: x-tenant}
-    cors: {origins: ["https://App.example.com:443/"], credentials: true}
+    cors: {origins: ["https://App.example.com:443/", "http://localhost:*"], credentials: true}
     timeouts: {response: 5s}
   - {path: /v1/*, pool: chat, model: gpt-4.1, auth: {api_keys: ["${SECRET}"]}}
   - {path: /v1/*, pool: chat, auth: none}
