@@ -86,7 +86,7 @@ func (g *guest) start(config string) error {
 	results := map[string]int32{exportHooks: -1}
 	for _, name := range []string{meter.StartExport, exportInitialize, exportMarker, exportHooks} {
 		if f := g.module.ExportedFunction(name); f != nil {
-			result, err := g.call(f, startupFuel, 0, 0)
+			result, err := g.call(f, startupFuel*g.limits.Fuel, 0, 0)
 			if err != nil {
 				return fmt.Errorf("in its start-up code %w", err)
 			}
@@ -123,7 +123,7 @@ func (g *guest) configure(f api.Function, config string) error {
 		return err
 	}
 	g.memory.WriteString(address, config)
-	switch refused, err := g.call(f, startupFuel, address, uint32(len(config))); {
+	switch refused, err := g.call(f, startupFuel*g.limits.Fuel, address, uint32(len(config))); {
 	case err != nil:
 		return fmt.Errorf("while reading its config %w", err)
 	case refused != 0:
@@ -135,7 +135,7 @@ func (g *guest) configure(f api.Function, config string) error {
 // askForBuffer gets memory for the host to write in, in place of the last.
 func (g *guest) askForBuffer(size int) (address uint32, err error) {
 	if int64(size) <= g.limits.Memory {
-		result, err := g.call(g.buffer, 1, uint32(size), 0)
+		result, err := g.call(g.buffer, startupFuel*g.limits.Fuel, uint32(size), 0)
 		if err != nil {
 			return 0, err
 		}
@@ -150,9 +150,9 @@ func (g *guest) askForBuffer(size int) (address uint32, err error) {
 	return address, nil
 }
 
-// call runs an export with the fuel of so many calls.
-func (g *guest) call(f api.Function, calls int64, first, second uint32) (int32, error) {
-	g.granted, g.collected, g.output.reason = calls*g.limits.Fuel, false, ""
+// call runs an export with so much fuel.
+func (g *guest) call(f api.Function, fuel int64, first, second uint32) (int32, error) {
+	g.granted, g.collected, g.output.reason = fuel, false, ""
 	g.fuel.Set(uint64(g.granted))
 	g.depth.Set(stackAllowance)
 	g.stack = [2]uint64{uint64(first), uint64(second)}

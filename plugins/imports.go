@@ -41,11 +41,11 @@ func findImport(module, name string) (f hostFunction, ok bool) {
 	}
 	if module == hostModule {
 		f, ok = map[string]hostFunction{
-			"lookup": {signature{"iiiii", "i"}, (*guest).lookup},
-			"body":   {signature{"ii", "i"}, (*guest).readBody},
-			"now":    {signature{"", "I"}, func(g *guest, stack []uint64) { stack[0] = uint64(g.now().UnixNano()) }},
-			"log":    {signature{"ii", ""}, func(g *guest, stack []uint64) { g.output.line(g.read(stack[0], stack[1])) }},
-			"fail":   {signature{"ii", ""}, func(g *guest, stack []uint64) { g.output.explain(g.read(stack[0], stack[1])) }},
+			"lookup":   {signature{"iiiii", "i"}, (*guest).lookup},
+			"body":     {signature{"ii", "i"}, (*guest).readBody},
+			"now":      {signature{"", "I"}, func(g *guest, stack []uint64) { stack[0] = uint64(g.now().UnixNano()) }},
+			"log_line": {signature{"ii", ""}, func(g *guest, stack []uint64) { g.output.line(g.read(stack[0], stack[1])) }},
+			"fail":     {signature{"ii", ""}, func(g *guest, stack []uint64) { g.output.explain(g.read(stack[0], stack[1])) }},
 		}[name]
 	}
 	return f, ok

@@ -37,14 +37,15 @@ type Spec struct {
 type Limits struct {
 	// Memory is in bytes, and is rounded down to pages of 64 KiB.
 	Memory int64
-	// Fuel is for one call. A unit is about one instruction.
+	// Fuel is for one call. A unit is about one instruction. A pick gets a
+	// thousandth more for each candidate.
 	Fuel int64
 }
 
 // The default [Limits].
 const (
 	DefaultMemory = 64 << 20
-	DefaultFuel   = 20_000_000
+	DefaultFuel   = 25_000_000
 )
 
 const (

@@ -14,6 +14,7 @@ import (
 //
 //go:embed go/poolgate/plugin.go go/poolgate/node.go go/poolgate/request.go
 //go:embed go/poolgate/native.go go/poolgate/*_wasm.go
+//go:embed rust/Cargo.toml rust/src/*.rs c/poolgate.h
 var Sources embed.FS
 
 // WriteGoModule makes dir a Go module in which the Go SDK has the import path

@@ -4,7 +4,7 @@ const (
 	// maxOwed is the most fuel that code can use before it has to pay.
 	maxOwed = 200
 
-	frameOverhead = 64
+	frameOverhead = 160
 	bytesPerLocal = 16
 )
 

@@ -49,18 +49,18 @@ const (
 // Prices in fuel. They follow running time roughly, so that a limit means about
 // the same whatever a guest spends it on.
 const (
-	plainCost   = 1
-	accessCost  = 3
-	floatCost   = 12 // and vectors, and conversions
-	divideCost  = 40 // and roots
-	branchCost  = 10 // of a pass through a loop, with the meter's own work
-	callCost    = 16
-	bulkCost    = 100
-	runtimeCost = 600 // the instruction leaves compiled code
+	plainCost    = 1
+	accessCost   = 3
+	multiplyCost = 6
+	floatCost    = 12 // and vectors, and conversions
+	divideCost   = 40 // and roots
+	branchCost   = 10 // of a pass through a loop, with the meter's own work
+	callCost     = 16
+	bulkCost     = 100
+	runtimeCost  = 600 // the instruction leaves compiled code
 
 	byteCost    = 1
 	elementCost = 16
-	pageCost    = 16 << 10
 )
 
 // price is what an instruction costs. If each is set, that much more is due for
@@ -82,7 +82,7 @@ func (r *reader) operands(op byte) price {
 		r.expect(0, "memory")
 	case opMemoryGrow:
 		r.expect(0, "memory")
-		return price{runtimeCost, pageCost}
+		return price{fixed: runtimeCost} // the memory limit bounds the rest
 	case opI32Const:
 		r.skipSigned(5)
 	case opI64Const:
@@ -121,6 +121,8 @@ func numericCost(op byte) uint32 {
 		return divideCost
 	case op >= 0x8b && op <= 0xa6, op >= 0xa8 && op <= 0xab, op >= 0xae && op <= 0xbb:
 		return floatCost
+	case op >= 0x67 && op <= 0x69, op >= 0x79 && op <= 0x7b, op == 0x6c, op == opI64Mul: // bit counts, mul
+		return multiplyCost
 	}
 	return plainCost
 }

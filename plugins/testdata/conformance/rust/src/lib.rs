@@ -1,0 +1,74 @@
+//! The conformance plugin: see conformance_test.go.
+
+use poolgate::{Advice, Attempt, Field, Json, Node, Request};
+use std::time::Duration;
+
+#[derive(Default)]
+struct Conformance {
+    config: String,
+    picks: u32,
+}
+
+poolgate::export!(Conformance: configure, pick, should_retry, observe);
+
+macro_rules! say {
+    ($req:expr, $($arg:tt)+) => {{ $req.get(Field::Claim(&format!("say {}", format!($($arg)+)))); }};
+}
+
+impl Conformance {
+    fn configure(&mut self, config: Json) -> Result<(), String> {
+        let hundredths = |value: Json| (value.number().unwrap_or_default() * 100.0) as i64;
+        self.config = format!(
+            "{} {} {} {}",
+            config.get("text").string().unwrap_or_default(),
+            config.get("flag").bool().unwrap_or_default() as u8,
+            hundredths(config.get("list").items().nth(1).unwrap_or_default()),
+            hundredths(config.get("nested").get("number")),
+        );
+        config.get("refuse").string().map_or(Ok(()), Err)
+    }
+
+    fn pick(&mut self, req: &mut Request, nodes: &[Node]) -> Option<usize> {
+        self.picks += 1;
+        match req.header("x-do").unwrap_or_default().as_str() {
+            "fallback" => return None,
+            "panic" => panic!("boom"),
+            "log" => poolgate::log("hello"),
+            "count" => say!(req, "pick {} attempt {}", self.picks, req.attempt),
+            "clock" => say!(req, "{}", poolgate::now().as_secs()),
+            "random" => return Some(req.random_below(nodes.len())),
+            "config" => say!(req, "{}", self.config),
+            "long" => say!(req, "{}", req.header("x-long").unwrap_or_default().len()),
+            "nodes" => {
+                for n in nodes {
+                    let (id, zone, errors) = (n.id(), n.label("zone").unwrap_or(""), (n.error_rate * 100.0) as i32);
+                    let Node { weight, priority, health, in_flight, latency_ns, .. } = n;
+                    say!(req, "{id} zone={zone} {weight} {priority} {} {in_flight} {latency_ns} {errors}", health.0);
+                }
+            }
+            "facts" => {
+                use Field::*;
+                let named = [Header, Cookie, Claim, ResponseHeader].map(|field| field("name"));
+                for (number, field) in [Method, Host, Path, Query, ClientAddress].into_iter().chain(named).enumerate() {
+                    if let Some(value) = req.get(field) {
+                        say!(req, "{number}={value}");
+                    }
+                }
+            }
+            _ => {}
+        }
+        Some(nodes.len() - 1)
+    }
+
+    fn should_retry(&mut self, req: &mut Request, a: &Attempt) -> Advice {
+        let (body, took, delay) = (req.response_body(), a.took.as_nanos(), Duration::from_millis(1500));
+        let (id, status, error, sent, outcome) = (a.node.id(), a.status, a.error.0, a.sent as u8, a.outcome.0);
+        say!(req, "attempt {} on {id}: {status} {error} {sent} {outcome} {took}", req.attempt);
+        say!(req, "body {} {body:.8}", body.len());
+        [Advice::BuiltIn, Advice::Stop, Advice::RetryAnother(delay), Advice::RetrySame(delay)][status as usize % 4]
+    }
+
+    fn observe(&mut self, req: &mut Request, a: &Attempt) {
+        say!(req, "observed {} {} {}", a.node.id(), a.status, req.response_header("x-load").unwrap_or_default());
+    }
+}
