@@ -18,6 +18,8 @@ import (
 
 const cpuPerRequest = "CPU µs/request"
 
+var errNoAnswer = errors.New("no request was answered")
+
 // A load is steady traffic from wrk or h2load.
 type load struct {
 	path        string
@@ -71,8 +73,11 @@ func (l *load) prepare(ctx context.Context, r *rig) (err error) {
 	if err := r.start(ctx, 0); err != nil {
 		return err
 	}
-	_, err = l.drive(ctx, r, 500*time.Millisecond)
-	return err
+	// On a slow machine a cold proxy may spend all of this on handshakes.
+	if _, err := l.drive(ctx, r, 500*time.Millisecond); !errors.Is(err, errNoAnswer) {
+		return err
+	}
+	return nil
 }
 
 func (l *load) measure(ctx context.Context, r *rig) (figures, error) {
@@ -187,7 +192,7 @@ func (t totals) check(bodySize int) error {
 	case t.errors > 0:
 		return fmt.Errorf("%d errors beside %d answers", t.errors, t.requests)
 	case t.requests == 0:
-		return errors.New("no request was answered")
+		return errNoAnswer
 	case t.bytes < t.requests*bodySize:
 		return fmt.Errorf("answers had %d bytes on average, for a body of %d", t.bytes/t.requests, bodySize)
 	}

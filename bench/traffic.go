@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -172,7 +174,10 @@ func (all calls) latency(q float64) float64 {
 	return quantile(took, q)
 }
 
-// tally opens a scenario's figures.
+// tally opens a scenario's figures, and logs one failure as a clue to the cause.
 func (all calls) tally(more ...figure) figures {
+	if i := slices.IndexFunc(all, func(c call) bool { return c.err != nil }); i >= 0 {
+		log.Printf("first failure: %v", all[i].err)
+	}
 	return append(figures{{"requests", float64(len(all))}, {"failed", all.failed()}}, more...)
 }
