@@ -28,8 +28,9 @@ type backend struct {
 	addr   string
 	server *http.Server
 
-	delay    atomic.Int64 // before each answer, as a time.Duration
-	capacity atomic.Int64 // if set, requests past this many at a time get 503
+	delay       atomic.Int64 // before each answer, as a time.Duration
+	failUploads atomic.Bool
+	capacity    atomic.Int64 // if set, requests past this many at a time get 503
 
 	active, refused atomic.Int64
 	answered        atomic.Int64 // on /slow
@@ -70,19 +71,19 @@ func (b *backend) start() error {
 func (b *backend) stop(ctx context.Context) error { return b.server.Shutdown(ctx) }
 func (b *backend) kill()                          { b.server.Close() }
 
-// record enters a request in the ledger, and returns how often it has run.
-func (b *backend) record(r *http.Request) int {
+// record enters a request in the ledger.
+func (b *backend) record(r *http.Request) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.runs[r.URL.RawQuery]++
-	return b.runs[r.URL.RawQuery]
 }
 
-func (b *backend) ranTwice() (n int) {
+// ran counts the requests that ran at least so many times.
+func (b *backend) ran(times int) (n int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for id, runs := range b.runs {
-		if id != "" && runs > 1 {
+		if id != "" && runs >= times {
 			n++
 		}
 	}
@@ -107,10 +108,11 @@ func (b *backend) work(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, r.URL.RawQuery, string(body))
 }
 
-// upload reads the whole body, then fails the first attempt and gives later ones its checksum.
+// upload answers with the body's checksum, and only after reading it whole.
 func (b *backend) upload(w http.ResponseWriter, r *http.Request) {
 	sum := checksum(r.Body)
-	if b.record(r) == 1 {
+	b.record(r)
+	if b.failUploads.Load() {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
 	fmt.Fprint(w, sum)

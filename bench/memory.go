@@ -71,11 +71,13 @@ func idleConnections(ctx context.Context, r *rig) (figures, error) {
 	return figures{{"KB/connection", (after.memory - before.memory) * 1000 / count}, {"memory MB", after.memory}}, nil
 }
 
+// uploads needs a second node, because twenty failures open the first one's breaker.
 func uploads(ctx context.Context, r *rig) (figures, error) {
 	const size = 150e6
-	if err := r.start(ctx, 1); err != nil {
+	if err := r.start(ctx, 2); err != nil {
 		return nil, err
 	}
+	r.backends[0].failUploads.Store(true)
 	all := make(calls, 20)
 	err := together(len(all), func(i int) error {
 		sent := newUpload(i, size)
@@ -90,6 +92,7 @@ func uploads(ctx context.Context, r *rig) (figures, error) {
 	sleep(ctx, 200*time.Millisecond) // a file may outlive its answer by a moment
 	left, err := os.ReadDir(r.replayDir())
 	return all.tally(
+		figure{"retried", float64(r.backends[0].ran(1))},
 		figure{"peak memory MB", r.proxy.usage().peak},
 		figure{"files left", float64(len(left) + r.proxy.openFiles(r.replayDir()))},
 		figure{"slowest s", all.latency(1) / 1000},

@@ -30,7 +30,7 @@ func restart(down time.Duration) func(context.Context, *rig) (figures, error) {
 		back := time.Now()
 		sleep(ctx, 300*time.Millisecond)
 		all := stop()
-		f := all.tally(figure{"run twice", float64(node.ranTwice())})
+		f := all.tally(figure{"run twice", float64(node.ran(2))})
 		waited := all.where(func(c call) bool { return c.err == nil && c.began.Before(back) && c.ended.After(back) })
 		if len(waited) > 0 {
 			f = append(f, figure{"last waiter ms", ms(waited.lastEnd().Sub(back))})
@@ -141,7 +141,7 @@ func waiters(ctx context.Context, r *rig) (figures, error) {
 		return nil, err
 	}
 	return all.tally(
-		figure{"run twice", float64(node.ranTwice())},
+		figure{"run twice", float64(node.ran(2))},
 		figure{"refused by the node", float64(node.refused.Load())},
 		figure{"last waiter ms", ms(all.lastEnd().Sub(back))},
 		figure{"peak memory MB", r.proxy.usage().peak},

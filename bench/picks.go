@@ -5,16 +5,18 @@ package main
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
-// pickTargets apply to picks among 3 nodes.
+// pickTargets apply to picks among a few nodes.
 func pickTargets() []target {
 	return []target{
-		{of: "pool *=3", figure: "ns/op", limit: 100},
-		{of: "plugins *=3", figure: "ns/op", limit: 400},
-		{of: "*=3", figure: "allocs/op"},
+		{of: "pool *", figure: "ns/op", limit: 100},
+		{of: "plugins *", figure: "ns/op", limit: 400},
+		{of: "pool *", figure: "allocs/op"},
+		{of: "plugins *", figure: "allocs/op"},
 	}
 }
 
@@ -27,7 +29,7 @@ func picks(ctx context.Context, b *bench) (results []result) {
 			err = fmt.Errorf("./%s has no BenchmarkPick", pkg)
 		}
 		if err != nil {
-			found = []result{{name: pkg, err: err}}
+			found = []result{{name: pkg + " benchmarks", err: err}}
 		}
 		results = append(results, found...)
 	}
@@ -43,6 +45,10 @@ func parseBenchmarks(pkg, out string) (results []result) {
 			continue
 		}
 		r := result{name: pkg + " " + strings.ReplaceAll(fields[0], "/", " ")}
+		// A number of two digits or more in a name is a count of nodes.
+		if regexp.MustCompile(`\d\d`).MatchString(r.name) {
+			r.name = "many nodes: " + r.name
+		}
 		for i := 2; i+1 < len(fields); i += 2 {
 			if value, err := strconv.ParseFloat(fields[i], 64); err == nil {
 				r.figures = append(r.figures, figure{fields[i+1], value})

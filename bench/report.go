@@ -106,8 +106,8 @@ func writeResults(w io.Writer, r row, results []result) {
 		}
 	}
 	candidates := []string{nginx, haproxy, bestGo}
-	if !slices.ContainsFunc(r.entrants, func(e entrant) bool { return !e.isGateway() }) {
-		candidates = []string{gateway}
+	if slices.ContainsFunc(r.entrants, func(e entrant) bool { return e.isGateway() && e.name != gateway }) {
+		candidates = append(candidates, gateway)
 	}
 	head := append([]string{""}, columns...)
 	for _, name := range candidates {

@@ -55,8 +55,9 @@ func behaviourRows() []row {
 			entrants: onlyGateway(setup{}), targets: whole,
 		},
 		{
-			name: "uploads", title: "Twenty 150 MB uploads at once, each retried", scenario: uploads, entrants: onlyGateway(setup{}),
-			targets: []target{none("failed"), none("files left"), {figure: "peak memory MB", limit: 200}},
+			name: "uploads", title: "Twenty 150 MB uploads at once, each retried", scenario: uploads,
+			entrants: onlyGateway(setup{Pool: "strategy: ordered"}),
+			targets:  []target{none("failed"), none("files left"), {figure: "retried", limit: 20, atLeast: true}, {figure: "peak memory MB", limit: 200}},
 		},
 	}
 }

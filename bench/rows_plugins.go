@@ -17,7 +17,7 @@ import (
 
 const (
 	goPlugin    = "examples/strategies/p2c"
-	smallPlugin = "examples/strategies/canary"
+	smallPlugin = "bench/plugins/small"
 	usePlugin   = "strategy: plugin"
 )
 
@@ -26,7 +26,7 @@ func pluginRows() []row {
 	return []row{
 		{name: "pick", title: "A pick, host side included", entrants: onlyGateway(setup{}), table: picks, targets: pickTargets()},
 		{
-			name: "spin", title: "A plugin that spins", entrants: with("bench/spin"), scenario: spinningPlugin,
+			name: "spin", title: "A plugin that spins", entrants: with("bench/plugins/spin"), scenario: spinningPlugin,
 			targets: []target{{figure: "slowest stop ms", limit: 10}},
 		},
 		{
