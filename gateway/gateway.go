@@ -33,6 +33,7 @@ type Options struct {
 // Gateway is the state that outlives every config.
 type Gateway struct {
 	opts     Options
+	started  time.Time
 	logs     *logs
 	log      *slog.Logger
 	eventLog *eventLog
@@ -56,7 +57,7 @@ type Gateway struct {
 
 // New returns a gateway that has read nothing yet.
 func New(opts Options) *Gateway {
-	g := &Gateway{opts: opts, logs: newLogs(opts.LogTo, opts.IsTerminal)}
+	g := &Gateway{opts: opts, started: time.Now(), logs: newLogs(opts.LogTo, opts.IsTerminal)}
 	g.log = slog.New(g.logs)
 	g.eventLog = newEventLog(g.log)
 	g.plugins = plugins.NewHost(plugins.Options{Logger: g.log, OnEvent: g.onEvent})

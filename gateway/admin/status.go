@@ -1,0 +1,146 @@
+package admin
+
+import (
+	"net/url"
+	"time"
+
+	"example.com/poolgate/gateway/llm"
+	"example.com/poolgate/plugins"
+	"example.com/poolgate/pool"
+)
+
+// Status is a gateway's state and counters at one moment.
+type Status struct {
+	Version  string                   `json:"version"`
+	Time     time.Time                `json:"time"`
+	Started  time.Time                `json:"started"`
+	Stopping bool                     `json:"stopping"`
+	Config   Config                   `json:"config"`
+	Pools    map[string]Pool          `json:"pools"`
+	Plugins  map[string]plugins.Stats `json:"plugins"`
+	Replay   Replay                   `json:"replay"`
+}
+
+// Config describes the config that serves, and the latest attempt to replace it.
+type Config struct {
+	Generation int       `json:"generation"`
+	File       string    `json:"file"`
+	Applied    time.Time `json:"applied"`
+	Warnings   []string  `json:"warnings,omitempty"`
+	// LastReload is the time of that attempt. It made Changes, or met LastError.
+	LastReload time.Time `json:"last_reload"`
+	Changes    []string  `json:"changes,omitempty"`
+	LastError  string    `json:"last_error"`
+}
+
+// Replay is the room taken by request bodies that are kept for a retry.
+type Replay struct {
+	Memory int64 `json:"memory_bytes"`
+	Disk   int64 `json:"disk_bytes"`
+}
+
+// Pool is a [pool.Snapshot] as operators see it.
+type Pool struct {
+	Kind      string `json:"kind"`
+	Strategy  string `json:"strategy"`
+	Available bool   `json:"available"`
+	Held      int    `json:"held"`
+	HeldTotal uint64 `json:"held_total"`
+	Requests  uint64 `json:"requests"`
+	Retries   uint64 `json:"retries"`
+	Exhausted uint64 `json:"exhausted"`
+	Nodes     []Node `json:"nodes"`
+}
+
+// Node is a [pool.NodeSnapshot] as operators see it.
+type Node struct {
+	ID       string            `json:"id"`
+	URL      string            `json:"url"`
+	Weight   int               `json:"weight"`
+	Priority int               `json:"priority"`
+	Labels   map[string]string `json:"labels,omitempty"`
+
+	// State sums up the fields that follow it.
+	State       State     `json:"state"`
+	Health      string    `json:"health"`
+	Circuit     string    `json:"circuit"`
+	Draining    bool      `json:"draining"`
+	Unreachable bool      `json:"unreachable"`
+	RestsUntil  time.Time `json:"rests_until,omitzero"`
+	Reason      string    `json:"reason"`
+	Since       time.Time `json:"since"`
+
+	Active    int     `json:"active"`
+	Requests  uint64  `json:"requests"`
+	Failures  uint64  `json:"failures"`
+	LatencyMS float64 `json:"latency_ms"`
+	ErrorRate float64 `json:"error_rate"`
+
+	// LLM is set in a pool of that kind.
+	LLM *llm.NodeStats `json:"llm,omitempty"`
+}
+
+// State is what matters most about a node, in a word.
+type State string
+
+// The states.
+const (
+	Up       State = "up"
+	Degraded State = "degraded" // it is live but not ready
+	OnTrial  State = "trial"    // its breaker is half open
+	Resting  State = "resting"
+	Tripped  State = "tripped" // its breaker is open
+	Down     State = "down"    // it is unhealthy or can't be reached
+	Draining State = "draining"
+)
+
+func stateOf(n *pool.NodeSnapshot) State {
+	switch {
+	case n.Draining:
+		return Draining
+	case n.Health == pool.Unhealthy || n.Unreachable:
+		return Down
+	case !n.RestsUntil.IsZero():
+		return Resting
+	case n.Circuit == pool.Open:
+		return Tripped
+	case n.Circuit == pool.HalfOpen:
+		return OnTrial
+	case n.Health == pool.Degraded:
+		return Degraded
+	}
+	return Up
+}
+
+// DescribePool turns a snapshot into what operators see.
+func DescribePool(kind string, s pool.Snapshot) Pool {
+	p := Pool{
+		Kind: kind, Strategy: s.Strategy, Available: s.Available, Held: s.Held, HeldTotal: s.HeldTotal,
+		Requests: s.Requests, Retries: s.Retries, Exhausted: s.Exhausted, Nodes: make([]Node, len(s.Nodes)),
+	}
+	for i := range s.Nodes {
+		p.Nodes[i] = describeNode(&s.Nodes[i])
+	}
+	return p
+}
+
+func describeNode(n *pool.NodeSnapshot) Node {
+	return Node{
+		ID: n.ID, URL: withoutSecrets(n.URL), Weight: n.Weight, Priority: n.Priority, Labels: n.Labels,
+		State: stateOf(n), Health: n.Health.String(), Circuit: n.Circuit.String(), Draining: n.Draining,
+		Unreachable: n.Unreachable, RestsUntil: n.RestsUntil, Reason: n.Reason, Since: n.Since,
+		Active: n.Active, Requests: n.Requests, Failures: n.Failures,
+		LatencyMS: milliseconds(n.Latency), ErrorRate: n.ErrorRate,
+	}
+}
+
+// withoutSecrets drops the parts of a URL in which people put keys.
+func withoutSecrets(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
