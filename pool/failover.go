@@ -190,7 +190,8 @@ func (p *Pool) lease(req *Request, n *Node, pickedBy string, now time.Time) *Att
 func (p *Pool) settle(req *Request, a *Attempt, wish wish, now time.Time) (pause time.Duration, again bool) {
 	p.mu.Lock()
 	defer p.unlock()
-	n, verdict := a.Node, a.Verdict
+	n, verdict := a.Node, &a.Verdict
+	in := input{kind: attemptEnded, ticket: a.ticket, verdict: verdict, path: req.Path}
 	if verdict.Outcome != Neutral {
 		failed := verdict.Outcome == Failure
 		p.chooser.traffic.observe(now, a.Took, failed)
@@ -198,15 +199,13 @@ func (p *Pool) settle(req *Request, a *Attempt, wish wish, now time.Time) (pause
 	}
 	if verdict.Outcome == Failure {
 		n.failures++
-		if req.count(n, func(a *Attempt) bool { return a.Verdict.Outcome == Failure }) > 1 {
-			verdict.Outcome = Neutral // one request counts once against a breaker
-		}
+		in.counted = req.count(n, func(a *Attempt) bool { return a.Verdict.Outcome == Failure }) > 1
 	}
 	p.reached = p.reached || verdict.Sent || verdict.Err == nil
 	if a.lastResort {
 		p.lastResortBusy = false
 	}
-	if p.transition(n, &input{kind: attemptEnded, ticket: a.ticket, verdict: &verdict, path: req.Path}, now, "") {
+	if p.transition(n, &in, now, "") {
 		p.refresh(now)
 	}
 	p.endTurn(req, a.Verdict.Outcome, now)

@@ -140,8 +140,8 @@ func (pr *prober) plan(now time.Time) round {
 
 	if !probes.Off {
 		r.due = pr.lastScheduled.Add(probes.LiveInterval)
-		if probes.Ready != nil && s.live.last == passed && (!s.away || !s.liveAgainAt.IsZero()) {
-			r.due = earlier(r.due, pr.lastRound.Add(readyGap))
+		if probes.Ready != nil && pr.lastRound.Before(readyDue) {
+			r.due = earlier(r.due, readyDue)
 		}
 		r.extra = now.Before(r.due)
 	}

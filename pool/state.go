@@ -169,6 +169,7 @@ type input struct {
 	ticket  ticket
 	verdict *Verdict
 	path    string
+	counted bool // its request has failed on this node before, and counts once
 }
 
 // ticket is the state in which an attempt began.
@@ -222,10 +223,9 @@ func (s *state) applyProbe(in *input, now time.Time, rules *Probes) {
 		if rules.Off || in.extra {
 			return
 		}
-		if s.live.last == failed && s.live.length+1 >= rules.UnhealthyAfter || rules.UnhealthyAfter == 1 {
-			s.leave(now) // before the verdict hides that the node was degraded
+		if s.live.record(failed, rules); s.live.verdict == failed {
+			s.leave(now)
 		}
-		s.live.record(failed, rules)
 		return
 	}
 	if !rules.Off {
@@ -279,7 +279,7 @@ func (s *state) applyOutcome(in *input, now time.Time, rules *Breaker) {
 		s.epoch++
 		return
 	}
-	if !current {
+	if !current || in.counted {
 		return
 	}
 	// While the breaker is not closed, other attempts than trials are those of
@@ -325,7 +325,7 @@ func (s *state) switchTo(c Circuit) {
 
 func (s *state) leave(now time.Time) {
 	if !s.away {
-		s.away, s.awaySince, s.wasDegraded = true, now, s.health() == Degraded
+		s.away, s.awaySince, s.wasDegraded = true, now, s.ready.verdict == failed
 	}
 }
 

@@ -1,0 +1,340 @@
+package http1
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/signal.loop")) }
+
+const patience = 20 * time.Second
+
+func testOptions() ServerOptions {
+	return ServerOptions{HeaderTimeout: patience, BodyTimeout: patience, IdleTimeout: patience, MaxHeaderBytes: 64 << 10, Lane: true}
+}
+
+var serverTLS = sync.OnceValue(func() *tls.Config {
+	s := httptest.NewUnstartedServer(nil)
+	s.StartTLS()
+	defer s.Close()
+	return &tls.Config{Certificates: s.TLS.Certificates, NextProtos: []string{"h2", "http/1.1"}}
+})
+
+// site is a server on a real socket.
+type site struct {
+	*Server
+	address string
+	secure  bool
+}
+
+func newSite(t testing.TB, opts ServerOptions, secure bool, handler http.HandlerFunc) *site {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	s := &site{NewServer(handler, opts, slog.New(slog.DiscardHandler)), l.Addr().String(), secure}
+	var config *tls.Config
+	if secure {
+		config = serverTLS()
+	}
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			s.Serve(conn, config)
+		}
+	}()
+	t.Cleanup(func() {
+		_ = l.Close()
+		_ = s.Shutdown(t.Context())
+	})
+	return s
+}
+
+type client struct {
+	net.Conn
+	in *bufio.Reader
+}
+
+func (s *site) dial(t testing.TB) client {
+	conn, err := net.Dial("tcp", s.address)
+	must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	if s.secure {
+		secure := tls.Client(conn, &tls.Config{InsecureSkipVerify: true})
+		return client{secure, bufio.NewReader(secure)}
+	}
+	return client{conn, bufio.NewReader(conn)}
+}
+
+func (c client) send(text string) { _, _ = io.WriteString(c, text) }
+
+// next describes the next response, or the error in its place.
+func (c client) next() string {
+	response, err := http.ReadResponse(c.in, nil)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err.Error()
+	}
+	if response.Close {
+		body = append(body, " (close)"...)
+	}
+	return fmt.Sprintf("%d %s", response.StatusCode, body)
+}
+
+const (
+	ended = "unexpected EOF"
+	get   = "GET / HTTP/1.1\r\nHost: x\r\n\r\n"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (c client) expect(t testing.TB, responses ...string) {
+	t.Helper()
+	for _, want := range responses {
+		if got := c.next(); got != want {
+			t.Fatalf("got %.200q, want %.200q", got, want)
+		}
+	}
+}
+
+// describe says who served a request, and what was in it.
+func describe(w http.ResponseWriter, r *http.Request) {
+	who := "general"
+	if _, ok := w.(FieldWriter); ok {
+		who = "lane"
+	}
+	body, _ := io.ReadAll(r.Body)
+	_, _ = fmt.Fprintf(w, "%s %s %s %s%s", who, r.Method, r.RequestURI, r.Header.Get("X"), body)
+}
+
+// everyWay runs a test on plain and TLS connections, with the lane on and off.
+func everyWay(t *testing.T, test func(t *testing.T, opts ServerOptions, secure bool)) {
+	t.Parallel()
+	for _, lane := range []bool{true, false} {
+		for _, secure := range []bool{true, false} {
+			t.Run(fmt.Sprint("lane=", lane, " tls=", secure), func(t *testing.T) {
+				t.Parallel()
+				opts := testOptions()
+				opts.Lane = lane
+				test(t, opts, secure)
+			})
+		}
+	}
+}
+
+func TestPipelinedRequestsSurviveAnySplitAndAHandOff(t *testing.T) {
+	const stream = "GET /1 HTTP/1.1\r\nHost: x\r\nX: a\r\n\r\n" +
+		"POST /2 HTTP/1.1\r\nHost: x\r\nContent-Length: 4\r\n\r\nbody" +
+		"POST /3 HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n" +
+		"GET /4 HTTP/1.1\r\nHost: x\r\n\r\n"
+	for _, secure := range []bool{false, true} {
+		s := newSite(t, testOptions(), secure, func(w http.ResponseWriter, r *http.Request) {
+			if (r.TLS != nil) != secure {
+				t.Errorf("%s has lost its TLS state", r.URL)
+			}
+			describe(w, r)
+		})
+		for at := range len(stream) {
+			c := s.dial(t)
+			c.send(stream[:at])
+			time.Sleep(time.Millisecond) // so that the halves are most often read apart
+			c.send(stream[at:])
+			c.expect(t, "200 lane GET /1 a", "200 lane POST /2 body", "200 general POST /3 hi", "200 general GET /4 ")
+			_ = c.Close()
+		}
+	}
+}
+
+func TestMalformedRequestsReachNoHandler(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		s := newSite(t, opts, secure, func(http.ResponseWriter, *http.Request) { t.Error("the handler ran") })
+		for request, status := range map[string]string{
+			"GET / HTTP/1.1\r\n\r\n":                                                        "400",
+			"GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n":                                  "400",
+			"GET / HTTP/1.1\r\nHost: a\r\nX : y\r\n\r\n":                                    "400",
+			"GET / HTTP/1.1\r\nHost: a\r\nX: a\x00b\r\n\r\n":                                "400",
+			"GET /%zz HTTP/1.1\r\nHost: a\r\n\r\n":                                          "400",
+			"nonsense\r\n":                                                                  "400",
+			"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: +1\r\n\r\nx":                      "400",
+			"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxx": "400",
+			"GET / HTTP/1.1\r\nHost: a\r\nX: " + strings.Repeat("a", 80<<10):                "431",
+		} {
+			c := s.dial(t)
+			c.send(request)
+			if line, _ := c.in.ReadString('\n'); !strings.Contains(line, status) {
+				t.Errorf("%.60q got %q", request, line)
+			}
+		}
+	})
+}
+
+func TestAnUnreadBodyIsNeverTakenForARequest(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		s := newSite(t, opts, secure, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) })
+		post := func(copies int) string {
+			return fmt.Sprintf("POST /post HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", copies*len(get), strings.Repeat(get, copies))
+		}
+		c := s.dial(t)
+		go c.send(post(1) + post(2000) + post(40000))
+		c.expect(t, "200 /post", "200 /post", "200 /post (close)")
+	})
+}
+
+func TestSlowAndIdleClientsAreDropped(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		opts.HeaderTimeout, opts.BodyTimeout, opts.IdleTimeout = time.Second, time.Second, time.Second
+		s := newSite(t, opts, secure, func(http.ResponseWriter, *http.Request) {})
+		var clients []client
+		for _, sent := range []string{"", "G", "GET / HTTP/1.1\r\n", get, get + "G", "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n"} {
+			c := s.dial(t)
+			c.send(sent)
+			clients = append(clients, c)
+		}
+		dripping := s.dial(t)
+		go func() {
+			for _, err := io.WriteString(dripping, "GET /"); err == nil; _, err = io.WriteString(dripping, "a") {
+				time.Sleep(50 * time.Millisecond)
+			}
+		}()
+		for i, c := range append(clients, dripping) {
+			if _, err := io.Copy(io.Discard, c.in); isTimeout(err) {
+				t.Errorf("client %d was kept", i)
+			}
+		}
+	})
+}
+
+func TestAParkedConnectionServesAgain(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		c := newSite(t, opts, secure, func(http.ResponseWriter, *http.Request) {}).dial(t)
+		c.send(get)
+		c.expect(t, "200 ")
+		time.Sleep(5 * parkAfter / 2)
+		c.send(get)
+		c.expect(t, "200 ")
+	})
+}
+
+func TestWatchingForADepartureLosesNoPipelinedByte(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		outcomes := make(chan error, 3)
+		c := newSite(t, opts, secure, func(w http.ResponseWriter, r *http.Request) {
+			wait := map[string]time.Duration{"/": 4 * watchAfter, "/long": patience}[r.URL.Path]
+			select {
+			case <-r.Context().Done():
+			case <-time.After(wait):
+			}
+			outcomes <- r.Context().Err()
+			_, _ = io.WriteString(w, r.Method)
+		}).dial(t)
+		c.send(get)
+		time.Sleep(2 * watchAfter)
+		c.send(get)
+		c.expect(t, "200 GET", "200 GET")
+		c.send("GET /long HTTP/1.1\r\nHost: x\r\n\r\n")
+		must(t, c.Close())
+		if first, second, third := <-outcomes, <-outcomes, <-outcomes; first != nil || second != nil || third == nil {
+			t.Errorf("the contexts ended with %v, %v and %v", first, second, third)
+		}
+	})
+}
+
+func TestAResponseThatFallsShortEndsTheConnection(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		s := newSite(t, opts, secure, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/short" {
+				w.Header().Set("Content-Length", "9")
+			}
+			_, _ = io.WriteString(w, "half")
+			if _ = http.NewResponseController(w).Flush(); r.URL.Path == "/panic" {
+				panic("a fault")
+			}
+		})
+		for _, path := range []string{"/short", "/panic"} {
+			c := s.dial(t)
+			c.send("GET " + path + " HTTP/1.1\r\nHost: x\r\n\r\n")
+			c.expect(t, ended)
+		}
+	})
+}
+
+func TestAHeaderValueCannotStartAnotherLine(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		c := newSite(t, opts, secure, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X", "a long enough value\r\nContent-Length: 0\r\n\r\n")
+			_, _ = io.WriteString(w, "body")
+		}).dial(t)
+		c.send(get)
+		c.expect(t, "200 body")
+	})
+}
+
+func TestHTTP2IsServedWithAndWithoutTLS(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		s := newSite(t, opts, secure, func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, r.Proto, " ", r.TLS != nil) })
+		transport := &http.Transport{Protocols: new(http.Protocols), TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+		transport.Protocols.SetHTTP2(true)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+		defer transport.CloseIdleConnections()
+		response, err := (&http.Client{Transport: transport}).Get(map[bool]string{true: "https://", false: "http://"}[secure] + s.address)
+		must(t, err)
+		defer response.Body.Close()
+		if body, _ := io.ReadAll(response.Body); string(body) != fmt.Sprint("HTTP/2.0 ", secure) {
+			t.Errorf("got %q", body)
+		}
+	})
+}
+
+func TestShutdownFinishesRequestsAndClosesTheRest(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		started, finish := make(chan bool), make(chan bool)
+		s := newSite(t, opts, secure, func(_ http.ResponseWriter, r *http.Request) {
+			switch r.URL.Path {
+			case "/busy":
+				started <- true
+				<-finish
+			case "/endless":
+				started <- true
+				<-r.Context().Done()
+			}
+		})
+		idle, busy, endless := s.dial(t), s.dial(t), s.dial(t)
+		idle.send(get)
+		idle.expect(t, "200 ")
+		busy.send("GET /busy HTTP/1.1\r\nHost: x\r\n\r\n")
+		endless.send("GET /endless HTTP/1.1\r\nHost: x\r\n\r\n")
+		<-started
+		<-started
+
+		ctx, timeUp := context.WithCancel(t.Context())
+		result := make(chan error)
+		go func() { result <- s.Shutdown(ctx) }()
+		idle.expect(t, ended)
+		close(finish)
+		busy.expect(t, "200  (close)")
+		timeUp()
+		if err := <-result; err == nil {
+			t.Error("Shutdown did not wait for the endless request")
+		}
+	})
+}

@@ -1,0 +1,189 @@
+package pool
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+)
+
+func TestARestartOfAnyLengthIsAPause(t *testing.T) {
+	for _, outage := range []time.Duration{10 * time.Millisecond, 3 * time.Second, 40 * time.Second} {
+		inCluster(t, "a", nil, func(c *cluster) {
+			c.stop("a")
+			var waiters []<-chan trip
+			for range 100 {
+				waiters = append(waiters, c.begin(c.Context(), Request{}))
+				c.pass(outage / 100)
+			}
+			c.restore("a")
+			back := time.Now()
+			for _, waiter := range waiters {
+				equal(c, "status", (<-waiter).status, 200)
+			}
+			equal(c, "released within a tick", time.Since(back) <= holdTick, true)
+			c.pass(time.Second)
+			c.expectNode(0, Healthy, Closed)
+			equal(c, "holds", [2]int{len(c.eventsOf(HoldStarted)), len(c.eventsOf(HoldEnded))}, [2]int{1, 1})
+		})
+	}
+}
+
+func TestRequestsThatACrashResetAreHeld(t *testing.T) {
+	inCluster(t, "a", nil, func(c *cluster) {
+		c.with("a", func(f *fake) { f.verdict, f.latency = reset, time.Millisecond })
+		var inFlight []<-chan trip
+		for range 20 {
+			inFlight = append(inFlight, c.begin(c.Context(), Request{Repeat: Always}))
+		}
+		c.stop("a")
+		c.pass(time.Second)
+		c.restore("a")
+		for _, request := range inFlight {
+			equal(c, "status", (<-request).status, 200)
+		}
+	})
+}
+
+func TestWaitersWaitForReadyButNotForEver(t *testing.T) {
+	inCluster(t, "a", nil, func(c *cluster) {
+		restart := func(readyAfter time.Duration) (waited time.Duration) {
+			c.stop("a")
+			waiter := c.begin(c.Context(), Request{})
+			c.with("a", func(f *fake) { f.verdict, f.live, f.ready = answered, nil, errTest })
+			if readyAfter > 0 {
+				time.AfterFunc(readyAfter, func() { c.restore("a") })
+			}
+			got := <-waiter
+			c.expect(got, "aa", 200, nil)
+			c.pass(10 * time.Second)
+			return got.took.Round(time.Second)
+		}
+		equal(c, "wait for a node that warms up", restart(2*time.Second), 2*time.Second)
+		equal(c, "wait for one that never gets ready", restart(0), warmUpLimit)
+		equal(c, "wait for one that was degraded before", restart(0), 0)
+	})
+}
+
+func TestTheHoldEndsForAllAtOnceAndResetsWhenStable(t *testing.T) {
+	inCluster(t, "a", nil, func(c *cluster) {
+		c.stop("a")
+		early := c.begin(c.Context(), Request{})
+		c.pass(30 * time.Second)
+		c.restore("a")
+		c.expect(<-early, "aa", 200, nil)
+		c.pass(time.Second) // not stable
+
+		c.stop("a")
+		got := c.post()
+		c.expect(got, "a", 0, ErrHoldEnded)
+		equal(c, "wait", got.took.Round(time.Second), 14*time.Second)
+		got = c.post()
+		c.expect(got, "", 0, ErrHoldEnded)
+		equal(c, "wait after the end", got.took, 0)
+
+		c.restore("a")
+		c.pass(10 * time.Second)
+		c.stop("a")
+		equal(c, "wait in a new outage", c.post().took, 45*time.Second)
+	})
+}
+
+func TestTheHoldHasLimits(t *testing.T) {
+	inCluster(t, "a", func(o *Options) { o.Hold.MaxRequests = 2 }, func(c *cluster) {
+		c.stop("a")
+		ctx, leave := context.WithCancel(c.Context())
+		leaving, brief := c.begin(ctx, Request{}), c.begin(c.Context(), Request{MaxWait: 5 * time.Second})
+		c.expect(c.post(), "", 0, ErrHoldFull)
+		c.expect(c.send(c.Context(), Request{Hold: &Hold{}}), "", 0, ErrUnavailable)
+		equal(c, "a brief wait", (<-brief).took, 5*time.Second)
+		leave()
+		c.expect(<-leaving, "a", 0, context.Canceled)
+
+		last := c.begin(c.Context(), Request{})
+		c.EndHold()
+		c.expect(<-last, "", 0, ErrHoldEnded)
+		equal(c, "held", c.Snapshot().Held, 0)
+	})
+}
+
+func TestAPoolThatWasNeverReachedDoesNotHold(t *testing.T) {
+	never := func(o *Options) { o.Probes.Live = func(context.Context, *Node) error { return errDial } }
+	inCluster(t, "a", never, func(c *cluster) {
+		c.stop("a")
+		c.expect(c.post(), "a", 0, ErrUnavailable)
+		equal(c, "holds", c.Snapshot().HeldTotal, 0)
+	})
+}
+
+func TestWaitersGoOnAfterEnableOrToANewNode(t *testing.T) {
+	inCluster(t, "a", func(o *Options) { o.Probes.Off = true }, func(c *cluster) {
+		c.post()
+		equal(c, "drain", c.Drain("a"), nil)
+		waiter := c.begin(c.Context(), Request{})
+		equal(c, "enable", c.Enable("a"), nil)
+		c.expect(<-waiter, "a", 200, nil)
+
+		c.stop("a")
+		waiter = c.begin(c.Context(), Request{})
+		c.update(func(o *Options) { o.Nodes = []NodeSpec{{ID: "b"}} })
+		c.expect(<-waiter, "ab", 200, nil)
+	})
+}
+
+func TestAWaiterWithNoCandidateBlocksNobody(t *testing.T) {
+	inCluster(t, "ab", nil, func(c *cluster) {
+		c.answer("a", timedOut)
+		c.stop("b")
+		waiter := c.begin(c.Context(), Request{Repeat: Always})
+		c.restore("a")
+		equal(c, "a newcomer's wait", c.get().took, 0)
+		c.restore("b")
+		c.expect(<-waiter, "abb", 200, nil)
+	})
+}
+
+func TestABacklogIsReleasedInOrderAndPaced(t *testing.T) {
+	inCluster(t, "a", nil, func(c *cluster) {
+		c.stop("a")
+		var all sync.WaitGroup
+		finished := make([]time.Time, 3000)
+		for i := range finished {
+			all.Go(func() {
+				equal(c, "status", c.post().status, 200)
+				finished[i] = time.Now()
+			})
+			c.pass(time.Millisecond)
+		}
+		c.restore("a")
+		c.with("a", func(f *fake) { f.latency = 100 * time.Millisecond })
+		all.Wait()
+		equal(c, "most at a time", c.with("a", func(*fake) {}).peak, windowPerNode)
+		for i := 1; i < len(finished); i++ {
+			if finished[i].Before(finished[i-1]) {
+				c.Fatalf("waiter %d overtook", i)
+			}
+		}
+	})
+}
+
+func TestPacingDoesNotOutlastTheBacklog(t *testing.T) {
+	inCluster(t, "a", nil, func(c *cluster) {
+		c.stop("a")
+		ctx, stop := context.WithCancel(c.Context())
+		var callers sync.WaitGroup
+		for range 1000 {
+			callers.Go(func() {
+				for ctx.Err() == nil {
+					c.send(ctx, Request{})
+				}
+			})
+		}
+		c.pass(time.Second)
+		c.with("a", func(f *fake) { f.verdict, f.live, f.latency = answered, nil, 100*time.Millisecond })
+		c.pass(5 * time.Second)
+		equal(c, "held", c.Snapshot().Held, 0)
+		stop()
+		callers.Wait()
+	})
+}
