@@ -8,13 +8,11 @@ import (
 	"math"
 	"net/http"
 	"net/http/httputil"
-	"net/textproto"
 	"strings"
 	"sync"
 )
 
-// MaxResponseHead limits a response's head, with the 1xx heads before it, and
-// its trailers.
+// MaxResponseHead limits a response's head, with the 1xx heads before it.
 const MaxResponseHead = 1 << 20
 
 // ErrMalformed means that what came back was not an HTTP response. The parser's
@@ -235,12 +233,14 @@ func (b *clientBody) readTrailer() error {
 		_, _ = b.buffered.Discard(2)
 		return io.EOF
 	}
-	b.limit.N, b.lastOnConn = MaxResponseHead, true
-	trailer, err := textproto.NewReader(b.buffered).ReadMIMEHeader()
-	if err != nil {
+	// Trailers are net/http's to read, as the end of a message with no body.
+	const prelude = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n"
+	b.lastOnConn = true
+	rest, _ := http.ReadResponse(bufio.NewReader(io.MultiReader(strings.NewReader(prelude), b.buffered)), nil)
+	if rest.Body.Close() != nil {
 		return fmt.Errorf("%w: in the trailer", ErrMalformed)
 	}
-	b.trailer = http.Header(trailer)
+	b.trailer = rest.Trailer
 	return io.EOF
 }
 

@@ -174,7 +174,7 @@ func TestMalformedRequestsReachNoHandler(t *testing.T) {
 			"GET / HTTP/1.1\r\nHost: a\r\nX : y\r\n\r\n":                                    "400",
 			"GET / HTTP/1.1\r\nHost: a\r\nX: a\x00b\r\n\r\n":                                "400",
 			"GET /%zz HTTP/1.1\r\nHost: a\r\n\r\n":                                          "400",
-			"nonsense\r\n":                                                                  "400",
+			"this is not HTTP\r\n":                                                          "400",
 			"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: +1\r\n\r\nx":                      "400",
 			"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxx": "400",
 			"GET / HTTP/1.1\r\nHost: a\r\nX: " + strings.Repeat("a", 80<<10):                "431",
