@@ -74,7 +74,7 @@ func (g *Gateway) apply(source config.Source, previous *snapshot) (*snapshot, er
 	}
 	// If this config is rejected for a file that it names, mending that file
 	// must bring another try.
-	g.watch(cfg, previous)
+	g.watcher.Follow(cfg)
 	s, err := g.compile(g.life, cfg, previous)
 	if err != nil {
 		return nil, err
@@ -108,22 +108,6 @@ func (g *Gateway) commit(s *snapshot) {
 	for _, e := range s.endpoints {
 		e.listener.serve(e)
 	}
-}
-
-func (g *Gateway) watch(cfg *config.Config, previous *snapshot) {
-	configs := []*config.Config{cfg}
-	if previous != nil {
-		configs = append(configs, previous.config)
-	}
-	var files, folders []string
-	for _, c := range configs {
-		if c.File != "" {
-			files = append(files, c.File)
-		}
-		files, folders = append(files, c.CertificateFiles()...), append(folders, c.Plugins.Dir)
-	}
-	slices.Sort(files)
-	g.watcher.Watch(slices.Compact(files), slices.Compact(folders))
 }
 
 func (s *snapshot) changesFrom(previous *snapshot) []string {
