@@ -35,18 +35,7 @@ var binary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("GATEWAY_BINARY"); path != "" {
 		return filepath.Abs(path)
 	}
-	dir, err := root()
-	if err != nil {
-		return "", err
-	}
-	// The go command leaves an output alone that is up to date.
-	path := filepath.Join(dir, "bin", "gateway")
-	build := exec.Command("go", "build", "-o", path, "./cmd/gateway")
-	build.Dir = dir
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the gateway: %w\n%s", err, out)
-	}
-	return path, nil
+	return Build("cmd/gateway")
 })
 
 // Binary returns the gateway that GATEWAY_BINARY names, or else builds one.
