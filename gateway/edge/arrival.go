@@ -42,7 +42,7 @@ func Arrival(trusted []netip.Prefix) Middleware {
 			case !normalizeTarget(r):
 				errTarget.ServeHTTP(w, r)
 			default:
-				next.ServeHTTP(w, r)
+				next.ServeHTTP(w, withoutTrailers(r, isNeverATrailer))
 			}
 		})
 	}

@@ -27,19 +27,28 @@ func Claim(ctx context.Context, name string) (string, bool) {
 	return value, ok
 }
 
+// gatewayPrefix starts the headers that a node with the pool's key trusts.
+const gatewayPrefix = "X-Gateway-"
+
+// claimHeaders are those that only a verified token may fill.
+func (o Options) claimHeaders() []string {
+	names := slices.Clone(o.ClaimHeaders)
+	if o.JWT != nil {
+		names = slices.AppendSeq(names, maps.Values(o.JWT.Claims))
+	}
+	return names
+}
+
 // dropForgeries removes the caller's copies of headers that a node takes for ours.
 func dropForgeries(o Options) Middleware {
-	reserved := slices.Clone(o.ClaimHeaders)
-	if o.JWT != nil {
-		reserved = slices.AppendSeq(reserved, maps.Values(o.JWT.Claims))
-	}
+	reserved := o.claimHeaders()
 	if len(reserved) == 0 && o.PoolKey == "" {
 		return nil
 	}
 	poolKey, _ := newAPIKeys([]string{o.PoolKey}) // sendPoolKey reports a bad one
 	return edit(func(r *http.Request) {
 		if o.PoolKey != "" && poolKey.presented(r) == "" {
-			maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return hasHeaderPrefix(name, "X-Gateway-") })
+			maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return hasHeaderPrefix(name, gatewayPrefix) })
 		}
 		dropHeaders(r.Header, reserved)
 	})

@@ -95,6 +95,7 @@ func NewChain(o Options, state *State) (*Chain, error) {
 
 	requestRules, err := o.RequestHeaders.compile()
 	under("request_headers")(requestRules.onRequests(), err)
+	under("request_headers")(dropTrailers(append(o.claimHeaders(), o.RequestHeaders.names()...)), nil)
 	under("api_key")(sendPoolKey(o.PoolKey))
 	if o.StripPrefix != "" {
 		under("strip_prefix")(stripPrefix(o.StripPrefix))

@@ -8,10 +8,14 @@ import (
 // dropHeaders removes headers in every spelling that sameHeader knows.
 func dropHeaders(h http.Header, names []string) {
 	for key := range h {
-		if slices.ContainsFunc(names, func(name string) bool { return sameHeader(key, name) }) {
+		if isOneOf(key, names) {
 			delete(h, key)
 		}
 	}
+}
+
+func isOneOf(key string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return sameHeader(key, name) })
 }
 
 // sameHeader reports whether a node could take two header names for one. CGI,

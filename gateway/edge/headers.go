@@ -23,6 +23,10 @@ type headerRules struct {
 	remove []string
 }
 
+func (o HeaderRules) names() []string {
+	return slices.AppendSeq(slices.Clone(o.Remove), maps.Keys(o.Set))
+}
+
 // compile returns nil if there are no rules.
 func (o HeaderRules) compile() (*headerRules, error) {
 	if len(o.Set)+len(o.Remove) == 0 {
