@@ -1,59 +1,44 @@
 package gateway
 
 import (
+	"context"
 	"net/http"
-	"slices"
 	"time"
 
 	"example.com/poolgate/gateway/admin"
-	"example.com/poolgate/pool"
+	"example.com/poolgate/gateway/config"
 )
 
+// adminPart lives for as long as the admin listener keeps its address and token.
+type adminPart struct {
+	gateway *Gateway
+	handler http.Handler
+	retired chan struct{}
+}
+
+type adminKey config.Admin
+
 func (c *compiler) adminHandler() http.Handler {
-	return admin.NewHandler(admin.Options{Gateway: operated{c.gateway}, Token: c.config.Admin.Token})
+	g, cfg := c.gateway, c.config.Admin
+	return keep(c, adminKey(cfg), func() *adminPart {
+		retired := make(chan struct{})
+		options := admin.Options{Gateway: operated{g}, Records: &g.records, Token: cfg.Token, Retired: retired}
+		return &adminPart{gateway: g, handler: admin.NewHandler(options), retired: retired}
+	}).handler
 }
 
-// operated is the gateway as the admin listener sees it.
-type operated struct{ g *Gateway }
-
-func (o operated) Status() admin.Status {
-	g, s := o.g, o.g.current.Load()
-	status := admin.Status{
-		Version: g.opts.Version, Time: time.Now(), Started: g.started, Stopping: g.stopping.Load(),
-		Config: o.config(s), Pools: make(map[string]admin.Pool, len(s.pools)), Plugins: s.plugins.Stats(),
-	}
-	status.Replay.Memory, status.Replay.Disk = g.replay.Used()
-	for name, p := range s.pools {
-		status.Pools[name] = admin.DescribePool(string(p.config.Kind), p.backend.pool.Snapshot())
-	}
-	for _, stats := range g.ledger.Snapshot() {
-		nodes := status.Pools[stats.Pool].Nodes
-		if i := slices.IndexFunc(nodes, func(n admin.Node) bool { return n.ID == stats.ID }); i >= 0 {
-			nodes[i].LLM = &stats
+func (p *adminPart) run(ctx context.Context) {
+	for {
+		select {
+		case now := <-time.After(admin.SampleInterval):
+			// The first config may still be waiting for DNS.
+			if p.gateway.current.Load() != nil {
+				p.gateway.records.History.Sample(now, operated{p.gateway})
+			}
+		case <-ctx.Done():
+			return
 		}
 	}
-	return status
 }
 
-func (o operated) config(s *snapshot) admin.Config {
-	c := admin.Config{Generation: s.generation, File: s.config.File, Applied: s.since, Warnings: s.config.Warnings, LastReload: s.since}
-	if last := o.g.reloaded.Load(); last != nil {
-		c.LastReload, c.Changes = last.at, last.changes
-		if last.err != nil {
-			c.LastError = last.err.Error()
-		}
-	}
-	return c
-}
-
-func (o operated) Reload() (admin.Config, error) {
-	err := o.g.Reload("the admin API")
-	return o.config(o.g.current.Load()), err
-}
-
-func (o operated) Pool(name string) *pool.Pool {
-	if p := o.g.current.Load().pools[name]; p != nil {
-		return p.backend.pool
-	}
-	return nil
-}
+func (p *adminPart) close() { close(p.retired) }

@@ -14,8 +14,8 @@ const ownPrefix = "/_gateway/"
 
 // front is the handler of a public listener.
 func (c *compiler) front(listener string) http.Handler {
-	g, s := c.gateway, c.snapshot
-	return edge.Arrival(c.config.TrustedProxies)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	g, s, witness := c.gateway, c.snapshot, c.witness(nil)
+	return edge.Arrival(c.config.TrustedProxies, witness)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name, isOwn := strings.CutPrefix(r.URL.Path, ownPrefix)
 		switch {
 		case !isOwn:
@@ -29,7 +29,7 @@ func (c *compiler) front(listener string) http.Handler {
 		case name == "banner.js":
 			reply.Banner(w, r)
 		default:
-			errNoSuchPath.ServeHTTP(w, r)
+			witness.Refuse(w, r, errNoSuchPath)
 		}
 	}))
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/poolgate/gateway/admin"
 	"example.com/poolgate/gateway/config"
 	"example.com/poolgate/gateway/edge"
 	"example.com/poolgate/gateway/llm"
@@ -37,6 +38,7 @@ type Gateway struct {
 	logs     *logs
 	log      *slog.Logger
 	eventLog *eventLog
+	records  admin.Records
 	plugins  *plugins.Host
 	edge     *edge.State
 	replay   proxy.Replay
@@ -133,4 +135,7 @@ func (g *Gateway) shutDown(end func()) {
 }
 
 // onEvent receives the events of pools, plugins and reloads.
-func (g *Gateway) onEvent(e pool.Event) { g.eventLog.write(e) }
+func (g *Gateway) onEvent(e pool.Event) {
+	g.eventLog.write(e)
+	g.records.Journal.Add(e)
+}

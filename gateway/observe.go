@@ -1,22 +1,104 @@
 package gateway
 
 import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"example.com/poolgate/gateway/admin"
 	"example.com/poolgate/gateway/config"
+	"example.com/poolgate/gateway/edge"
 	"example.com/poolgate/gateway/proxy"
 	"example.com/poolgate/gateway/reply"
 )
 
-// observer returns what is told of each finished request on a route.
-func (c *compiler) observer(r *config.Route) func(*proxy.Summary) {
-	if !c.config.Pools[r.Pool].Debug {
-		return nil
+// unmatched stands for the route of a request that has none. A real route's id
+// has a path in it.
+const unmatched = "unmatched"
+
+// routeObserver takes note of a route's finished requests.
+type routeObserver struct {
+	traffic *admin.Traffic
+	traces  *admin.Traces
+	log     *slog.Logger
+
+	logsRequests, logsPicks bool
+}
+
+type trafficKey struct{ route, pool string }
+
+// observer returns what is told of each request that has reached a route's pool.
+func (c *compiler) observer(r *config.Route) func(*proxy.Summary) { return c.observe(r).finished }
+
+// witness returns what is told of each request that the edge refuses, on a route
+// or, given nil, before it has one.
+func (c *compiler) witness(r *config.Route) reply.Witness { return c.observe(r).refused }
+
+func (c *compiler) observe(r *config.Route) *routeObserver {
+	o := &routeObserver{traces: &c.gateway.records.Traces, log: c.gateway.log, logsRequests: c.config.Log.Access}
+	key := trafficKey{route: unmatched}
+	if r != nil {
+		key, o.logsPicks = trafficKey{r.ID, r.Pool}, c.config.Pools[r.Pool].Debug
 	}
-	log := c.gateway.log.With("pool", r.Pool)
-	return func(s *proxy.Summary) {
+	o.traffic = keep(c, key, func() *admin.Traffic { return &admin.Traffic{Route: key.route, Pool: key.pool} })
+	return o
+}
+
+func (o *routeObserver) finished(s *proxy.Summary) {
+	o.traffic.Finished(s)
+	if admin.IsNotable(s) {
+		o.trace(s)
+	}
+	if o.logsPicks {
 		for i := range s.Attempts {
 			a := &s.Attempts[i]
-			log.Info("pick", "request_id", s.Request.Header.Get(reply.RequestIDHeader), "attempt", a.Number,
-				"node", a.Node.ID, "by", a.PickedBy, "result", a.Verdict.Cause())
+			o.log.Info("pick", "pool", o.traffic.Pool, "request_id", s.Request.Header.Get(reply.RequestIDHeader),
+				"attempt", a.Number, "node", a.Node.ID, "by", a.PickedBy, "result", a.Verdict.Cause())
 		}
 	}
+	if o.logsRequests {
+		o.logRequest(s)
+	}
+}
+
+func (o *routeObserver) refused(r *http.Request, e reply.Error) {
+	o.traffic.Refused(e.Status)
+	s := &proxy.Summary{Request: r, Status: e.Status, Start: time.Now(), Err: errors.New(e.Message)}
+	// Anyone can bring a 4xx on, and could push the real failures out with them.
+	if e.Status >= http.StatusInternalServerError {
+		o.trace(s)
+	}
+	if o.logsRequests {
+		o.logRequest(s)
+	}
+}
+
+func (o *routeObserver) trace(s *proxy.Summary) { o.traces.Add(o.traffic.Route, o.traffic.Pool, s) }
+
+// logRequest goes straight to the handler, since log.access asks for the line
+// whatever log.level says.
+func (o *routeObserver) logRequest(s *proxy.Summary) {
+	r, now := s.Request, time.Now()
+	line := slog.NewRecord(now, slog.LevelInfo, "request", 0)
+	line.AddAttrs(
+		slog.String("request_id", r.Header.Get(reply.RequestIDHeader)), slog.String("client", edge.ClientAddress(r)),
+		slog.String("method", r.Method), slog.String("host", r.Host), slog.String("path", r.URL.EscapedPath()),
+		slog.Int("status", s.Status), slog.String("route", o.traffic.Route),
+		slog.Float64("latency_ms", admin.Milliseconds(s.Latency)), slog.Float64("duration_ms", admin.Milliseconds(now.Sub(s.Start))),
+	)
+	if o.traffic.Pool != "" {
+		line.AddAttrs(slog.String("pool", o.traffic.Pool))
+	}
+	if n := len(s.Attempts); n > 0 {
+		line.AddAttrs(slog.String("node", s.Attempts[n-1].Node.ID), slog.Int("attempts", n))
+	}
+	if s.Held > 0 {
+		line.AddAttrs(slog.Float64("held_ms", admin.Milliseconds(s.Held)))
+	}
+	if s.Err != nil {
+		line.AddAttrs(slog.String("error", s.Err.Error()))
+	}
+	_ = o.log.Handler().Handle(context.Background(), line)
 }

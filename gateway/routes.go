@@ -46,6 +46,9 @@ func (c *compiler) buildRouter() {
 
 	var err error
 	c.router, err = edge.NewRouter(table.routes)
+	if err == nil {
+		c.router.Witness = c.witness(nil)
+	}
 	for _, err := range split(err) {
 		var at config.Position
 		if bad, ok := errors.AsType[*edge.RouteError](err); ok {
@@ -101,7 +104,7 @@ func (c *compiler) edgeOptions(r *config.Route, claimHeaders []string) edge.Opti
 	o := edge.Options{
 		ID: r.ID, ClaimHeaders: claimHeaders, PoolKey: c.config.Pools[r.Pool].APIKey, StripPrefix: r.StripPrefix,
 		RequestHeaders: edge.HeaderRules(r.RequestHeaders), ResponseHeaders: edge.HeaderRules(r.ResponseHeaders),
-		CORS: (*edge.CORS)(r.CORS),
+		CORS: (*edge.CORS)(r.CORS), Witness: c.witness(r),
 	}
 	if l := r.RateLimit; l != nil {
 		o.RateLimit = &edge.RateLimit{Requests: l.Requests, Per: l.Per, By: edge.LimitBy(l.By), Header: l.Header}

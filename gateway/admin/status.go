@@ -94,6 +94,8 @@ const (
 	Draining State = "draining"
 )
 
+var states = [...]State{Up, Degraded, OnTrial, Resting, Tripped, Down, Draining}
+
 func stateOf(n *pool.NodeSnapshot) State {
 	switch {
 	case n.Draining:
@@ -130,7 +132,7 @@ func describeNode(n *pool.NodeSnapshot) Node {
 		State: stateOf(n), Health: n.Health.String(), Circuit: n.Circuit.String(), Draining: n.Draining,
 		Unreachable: n.Unreachable, RestsUntil: n.RestsUntil, Reason: n.Reason, Since: n.Since,
 		Active: n.Active, Requests: n.Requests, Failures: n.Failures,
-		LatencyMS: milliseconds(n.Latency), ErrorRate: n.ErrorRate,
+		LatencyMS: Milliseconds(n.Latency), ErrorRate: n.ErrorRate,
 	}
 }
 
@@ -143,4 +145,5 @@ func withoutSecrets(address string) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+// Milliseconds is the form in which operators see a duration.
+func Milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

@@ -21,7 +21,7 @@ var (
 // Arrival is the first thing that every request meets. It gives the request an
 // id, a client address, forwarding headers that a node can believe, and a
 // target without dot segments. Only the trusted peers may speak for a client.
-func Arrival(trusted []netip.Prefix) Middleware {
+func Arrival(trusted []netip.Prefix, witness reply.Witness) Middleware {
 	proxies := newTrustedProxies(trusted)
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -38,9 +38,9 @@ func Arrival(trusted []netip.Prefix) Middleware {
 
 			switch {
 			case r.Method == http.MethodConnect:
-				errConnect.ServeHTTP(w, r)
+				witness.Refuse(w, r, errConnect)
 			case !normalizeTarget(r):
-				errTarget.ServeHTTP(w, r)
+				witness.Refuse(w, r, errTarget)
 			default:
 				next.ServeHTTP(w, withoutTrailers(r, isNeverATrailer))
 			}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestRequestIDIsKeptIfSaneAndSentBothWays(t *testing.T) {
-	d := serve(t, Arrival(nil)(echo))
+	d := serve(t, Arrival(nil, nil)(echo))
 	made := map[string]bool{}
 	for id, kept := range map[string]bool{
 		"abc-123": true, "Root=1-67891233-abcdef": true,
@@ -25,7 +25,7 @@ func TestRequestIDIsKeptIfSaneAndSentBothWays(t *testing.T) {
 }
 
 func TestConnectionCannotNameAwayOurHeaders(t *testing.T) {
-	a := serve(t, Arrival(nil)(echo)).send(t, "GET /",
+	a := serve(t, Arrival(nil, nil)(echo)).send(t, "GET /",
 		"Connection: x-private, X-Forwarded-For, Upgrade", "Connection: X-Request-Id,TE, X-User-Id",
 		"X-Private: 1", "Upgrade: websocket", "TE: trailers")
 	wantHeaders(t, a.seen.Header, map[string]string{
@@ -35,7 +35,7 @@ func TestConnectionCannotNameAwayOurHeaders(t *testing.T) {
 }
 
 func TestRequestsWithoutAPathAreRefused(t *testing.T) {
-	h := Arrival(nil)(echo)
+	h := Arrival(nil, nil)(echo)
 	equal(t, "GET *", serve(t, h).send(t, "GET *").status, 400)
 	equal(t, "opaque", serve(t, h).send(t, "GET http:admin").status, 400)
 	equal(t, "CONNECT", serve(t, h).send(t, "CONNECT example.com:443").status, 405)
@@ -44,7 +44,7 @@ func TestRequestsWithoutAPathAreRefused(t *testing.T) {
 var nothing = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 
 func TestArrivalAllocatesOnlyTheIDAndOneSlice(t *testing.T) {
-	h, w, r := Arrival(nil)(nothing), httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/a/b.json?c", nil)
+	h, w, r := Arrival(nil, nil)(nothing), httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/a/b.json?c", nil)
 	equal(t, "allocations", testing.AllocsPerRun(100, func() {
 		clear(r.Header)
 		h.ServeHTTP(w, r)

@@ -55,9 +55,9 @@ func dropForgeries(o Options) Middleware {
 }
 
 // authenticate admits a request that has one of the keys or a valid token.
-func authenticate(keys apiKeys, options *JWT, state *State) (Middleware, error) {
+func authenticate(keys apiKeys, options *JWT, state *State, witness reply.Witness) (Middleware, error) {
 	if options != nil {
-		return authenticateToken(keys, options, state)
+		return authenticateToken(keys, options, state, witness)
 	}
 	if len(keys) == 0 {
 		return nil, nil
@@ -65,7 +65,7 @@ func authenticate(keys apiKeys, options *JWT, state *State) (Middleware, error) 
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if keys.presented(r) == "" {
-				unauthorized(w, r, "Bearer", "A valid API key is required")
+				witness.Refuse(w, r, unauthorized(w, "Bearer", "A valid API key is required"))
 				return
 			}
 			next.ServeHTTP(w, r)
@@ -73,7 +73,7 @@ func authenticate(keys apiKeys, options *JWT, state *State) (Middleware, error) 
 	}, nil
 }
 
-func authenticateToken(keys apiKeys, options *JWT, state *State) (Middleware, error) {
+func authenticateToken(keys apiKeys, options *JWT, state *State, witness reply.Witness) (Middleware, error) {
 	v, err := options.verifier(state)
 	if err != nil {
 		return nil, err
@@ -92,12 +92,12 @@ func authenticateToken(keys apiKeys, options *JWT, state *State) (Middleware, er
 			}
 			text := bearer(r.Header)
 			if text == "" {
-				unauthorized(w, r, "Bearer", "A bearer token is required")
+				witness.Refuse(w, r, unauthorized(w, "Bearer", "A bearer token is required"))
 				return
 			}
 			t, err := v.verify(r.Context(), text)
 			if err != nil {
-				refuseToken(w, r, err)
+				witness.Refuse(w, r, tokenRefusal(w, err))
 				return
 			}
 			values := make(headerValues, 0, len(headers))
@@ -111,16 +111,15 @@ func authenticateToken(keys apiKeys, options *JWT, state *State) (Middleware, er
 	}, nil
 }
 
-// refuseToken names the fault only of a token whose signature is good: the
+// tokenRefusal names the fault only of a token whose signature is good: the
 // parser looks at no claim before that.
-func refuseToken(w http.ResponseWriter, r *http.Request, err error) {
+func tokenRefusal(w http.ResponseWriter, err error) reply.Error {
 	message := "The token is not valid"
 	switch {
 	case errors.Is(err, errNoKeys):
 		// Not 401, which would make a client throw away a token that may be good.
-		reply.Error{Status: http.StatusServiceUnavailable, Category: reply.Unavailable,
-			Message: "Tokens cannot be checked at the moment", RetryAfter: minFetchInterval}.ServeHTTP(w, r)
-		return
+		return reply.Error{Status: http.StatusServiceUnavailable, Category: reply.Unavailable,
+			Message: "Tokens cannot be checked at the moment", RetryAfter: minFetchInterval}
 	case errors.Is(err, jwt.ErrTokenExpired):
 		message = "The token has expired"
 	case errors.Is(err, jwt.ErrTokenNotValidYet):
@@ -132,11 +131,11 @@ func refuseToken(w http.ResponseWriter, r *http.Request, err error) {
 	case errors.Is(err, jwt.ErrTokenRequiredClaimMissing):
 		message = "The token lacks a required claim: exp, iss or aud"
 	}
-	unauthorized(w, r, `Bearer error="invalid_token"`, message)
+	return unauthorized(w, `Bearer error="invalid_token"`, message)
 }
 
-// unauthorized answers with a challenge, as RFC 6750, section 3, asks.
-func unauthorized(w http.ResponseWriter, r *http.Request, challenge, message string) {
+// unauthorized adds a challenge to the answer, as RFC 6750, section 3, asks.
+func unauthorized(w http.ResponseWriter, challenge, message string) reply.Error {
 	w.Header().Set("WWW-Authenticate", challenge)
-	reply.Error{Status: http.StatusUnauthorized, Category: reply.Unauthorized, Message: message}.ServeHTTP(w, r)
+	return reply.Error{Status: http.StatusUnauthorized, Category: reply.Unauthorized, Message: message}
 }

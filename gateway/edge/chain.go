@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+
+	"example.com/poolgate/gateway/reply"
 )
 
 // Options are what a route asks of the edge. The zero value asks for nothing.
@@ -32,6 +34,9 @@ type Options struct {
 	RequestHeaders  HeaderRules
 	ResponseHeaders HeaderRules
 	StripPrefix     string
+
+	// Witness hears of the requests that auth or the rate limit refuses.
+	Witness reply.Witness
 }
 
 // Guarded reports whether the route checks credentials, for [Route].
@@ -82,12 +87,12 @@ func NewChain(o Options, state *State) (*Chain, error) {
 	under("auth.api_keys")(nil, err)
 	early := o.RateLimit != nil && o.RateLimit.byClient()
 	if early {
-		under("rate_limit")(o.RateLimit.middleware(o.ID, keys, state))
+		under("rate_limit")(o.RateLimit.middleware(o.ID, keys, state, o.Witness))
 	}
 	under("auth")(dropForgeries(o), nil)
-	under("auth.jwt")(authenticate(keys, o.JWT, state))
+	under("auth.jwt")(authenticate(keys, o.JWT, state, o.Witness))
 	if o.RateLimit != nil && !early {
-		under("rate_limit")(o.RateLimit.middleware(o.ID, keys, state))
+		under("rate_limit")(o.RateLimit.middleware(o.ID, keys, state, o.Witness))
 	}
 	if len(keys) > 0 && !o.KeepKey {
 		c.steps = append(c.steps, edit(keys.drop))

@@ -14,7 +14,7 @@ var forged = []string{
 }
 
 func TestAStrangersForwardingHeadersHaveNoEffect(t *testing.T) {
-	a := serve(t, Arrival(loopbackAndTen[1:])(echo)).send(t, "GET /", forged...)
+	a := serve(t, Arrival(loopbackAndTen[1:], nil)(echo)).send(t, "GET /", forged...)
 	equal(t, "client", a.seen.Client, "127.0.0.1")
 	equal(t, "headers", len(a.seen.Header), 4)
 	wantHeaders(t, a.seen.Header, map[string]string{
@@ -23,7 +23,7 @@ func TestAStrangersForwardingHeadersHaveNoEffect(t *testing.T) {
 }
 
 func TestATrustedProxysHeadersAreKeptAndExtended(t *testing.T) {
-	a := serve(t, Arrival(loopbackAndTen)(echo)).send(t, "GET /", forged...)
+	a := serve(t, Arrival(loopbackAndTen, nil)(echo)).send(t, "GET /", forged...)
 	wantHeaders(t, a.seen.Header, map[string]string{
 		"X-Forwarded-For": "192.0.2.6, 127.0.0.1", "X-Forwarded-Proto": "https", "X-Forwarded-Host": "other.test",
 		"Forwarded": "for=192.0.2.6", "X_Forwarded_For": "", "x_real.ip": "",
@@ -31,7 +31,7 @@ func TestATrustedProxysHeadersAreKeptAndExtended(t *testing.T) {
 }
 
 func TestTheClientIsReadFromTheRight(t *testing.T) {
-	d := serve(t, Arrival(loopbackAndTen)(echo))
+	d := serve(t, Arrival(loopbackAndTen, nil)(echo))
 	for hops, want := range map[string]string{
 		"":                               "127.0.0.1",
 		"192.0.2.6, 192.0.2.1, 10.0.0.1": "192.0.2.1",
@@ -49,7 +49,7 @@ func FuzzWhatAStrangerPutsOnTheLeftIsIgnored(f *testing.F) {
 	f.Add("10.0.0.1, [::1]:80,")
 	f.Fuzz(func(t *testing.T, claimed string) {
 		client := ""
-		h := Arrival(loopbackAndTen)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { client = ClientAddress(r) }))
+		h := Arrival(loopbackAndTen, nil)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { client = ClientAddress(r) }))
 		call(h, "10.0.0.9:1", "X-Forwarded-For: "+claimed+", 192.0.2.1")
 		equal(t, "client", client, "192.0.2.1")
 	})

@@ -82,7 +82,7 @@ func newChain(t testing.TB, o Options, state *State) *Chain {
 
 func serveChain(t *testing.T, o Options) door {
 	t.Helper()
-	return serve(t, Arrival(nil)(newChain(t, o, runningState(t)).Then(echo)))
+	return serve(t, Arrival(nil, nil)(newChain(t, o, runningState(t)).Then(echo)))
 }
 
 // call runs a handler without a socket, for tests under a fake clock.

@@ -42,7 +42,7 @@ type RateLimit struct {
 
 func (o *RateLimit) byClient() bool { return o.Header == "" && cmp.Or(o.By, ByClient) == ByClient }
 
-func (o *RateLimit) middleware(id string, keys apiKeys, state *State) (Middleware, error) {
+func (o *RateLimit) middleware(id string, keys apiKeys, state *State, witness reply.Witness) (Middleware, error) {
 	if o.Requests <= 0 || o.Per <= 0 {
 		return nil, errors.New("requests and per must be above zero")
 	}
@@ -58,8 +58,8 @@ func (o *RateLimit) middleware(id string, keys apiKeys, state *State) (Middlewar
 				who.network = clientNetwork(r)
 			}
 			if wait := counts.take(who, requests, per); wait > 0 {
-				reply.Error{Status: http.StatusTooManyRequests, Category: reply.RateLimited,
-					Message: "Too many requests", RetryAfter: wait}.ServeHTTP(w, r)
+				witness.Refuse(w, r, reply.Error{Status: http.StatusTooManyRequests, Category: reply.RateLimited,
+					Message: "Too many requests", RetryAfter: wait})
 				return
 			}
 			next.ServeHTTP(w, r)

@@ -52,7 +52,7 @@ func TestWhoSharesACount(t *testing.T) {
 		"claim":     {Options{RateLimit: hourly(1, ByHeader, "x-user"), JWT: tokens}, []string{peer, ann}, []string{peer, ann, "X-User: x"}, []string{peer, bob}},
 		"no header": {Options{RateLimit: hourly(1, "", "X-T")}, []string{peer}, []string{peer}, []string{peer, "X-T: 192.0.2.1"}},
 	} {
-		h := Arrival(nil)(newChain(t, c.options, newState()).Then(nothing))
+		h := Arrival(nil, nil)(newChain(t, c.options, newState()).Then(nothing))
 		equal(t, name+", first", call(h, c.first[0], c.first[1:]...).Code, 200)
 		equal(t, name+", same", call(h, c.same[0], c.same[1:]...).Code, 429)
 		equal(t, name+", other", call(h, c.other[0], c.other[1:]...).Code, 200)

@@ -88,6 +88,9 @@ func (r *route) repeats(other *route) bool {
 // specific path, among the routes that take its listener and method. It is
 // immutable, and expects requests that have been through [Arrival].
 type Router struct {
+	// Witness hears of the requests that get no route. Set it before the router serves.
+	Witness reply.Witness
+
 	named     map[string]*site
 	wildcards map[string]*site // by suffix, with the leading dot
 	longest   int              // of those suffixes
@@ -147,7 +150,7 @@ func (rt *Router) Serve(listener string, w http.ResponseWriter, r *http.Request)
 	}
 	switch m := rt.find(q, path); {
 	case rt.guarded && rt.evades(q, path, m):
-		errSpelling.ServeHTTP(w, r)
+		rt.Witness.Refuse(w, r, errSpelling)
 	case m.open():
 		m.route.Handler.ServeHTTP(w, r)
 	default:
@@ -156,7 +159,7 @@ func (rt *Router) Serve(listener string, w http.ResponseWriter, r *http.Request)
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
 			refusal = errMethod
 		}
-		refusal.ServeHTTP(w, r)
+		rt.Witness.Refuse(w, r, refusal)
 	}
 }
 

@@ -24,7 +24,7 @@ func newRouter(t testing.TB, routes ...Route) *Router {
 }
 
 func listen(t *testing.T, router *Router, listener string) door {
-	return serve(t, Arrival(nil)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { router.Serve(listener, w, r) })))
+	return serve(t, Arrival(nil, nil)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { router.Serve(listener, w, r) })))
 }
 
 // wantRoutes takes, for each request line, a route's index or our own status.

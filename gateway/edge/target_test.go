@@ -7,7 +7,7 @@ import (
 )
 
 func TestOnlyDotSegmentsChangeInATarget(t *testing.T) {
-	d := serve(t, Arrival(nil)(echo))
+	d := serve(t, Arrival(nil, nil)(echo))
 	for target, want := range map[string]string{
 		"/a%2Fb//c;d/{é}|?x=%zz;y&/../": "/a%2Fb//c;d/{é}|?x=%zz;y&/../",
 		"/a/.../..b/.c/%2e%2e%2f?":      "/a/.../..b/.c/%2e%2e%2f?",

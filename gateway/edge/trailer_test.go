@@ -20,7 +20,7 @@ func TestATrailerCannotSayWhatAHeaderMayNot(t *testing.T) {
 		t.Fatal(err)
 	}
 	arrived := make(chan http.Header, 1)
-	server := httptest.NewServer(Arrival(nil)(chain.Then(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(Arrival(nil, nil)(chain.Then(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		r = r.WithContext(r.Context())
 		_, _ = io.Copy(io.Discard, r.Body)
 		arrived <- r.Trailer

@@ -76,6 +76,17 @@ func (e Error) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	format(w, r, e)
 }
 
+// A Witness is told of the requests that end before they reach a pool. It may be nil.
+type Witness func(*http.Request, Error)
+
+// Refuse answers with an error, and tells the witness.
+func (tell Witness) Refuse(w http.ResponseWriter, r *http.Request, e Error) {
+	e.ServeHTTP(w, r)
+	if tell != nil {
+		tell(r, e)
+	}
+}
+
 // IsGRPC reports whether the request is a gRPC call.
 func IsGRPC(r *http.Request) bool {
 	return r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")

@@ -1,0 +1,75 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/poolgate/pool"
+)
+
+const (
+	maxChanges = 1000
+	maxBursts  = 200
+	// burstGap is the pause after which an event no longer adds to the last of its kind.
+	burstGap = 10 * time.Second
+)
+
+// Journal has the latest events. Those that come with requests are counted in
+// bursts and have room of their own, so that an outage's flood can't push out
+// the changes of state that explain it.
+type Journal struct {
+	mu              sync.Mutex
+	changes, bursts ring[*Entry]
+	revision        uint64
+}
+
+// Entry is an event, or a burst of like events as described by the latest.
+type Entry struct {
+	pool.Event
+	// ID stays the same as a burst grows.
+	ID    uint64    `json:"id"`
+	Count int       `json:"count"`
+	First time.Time `json:"first"`
+
+	revision uint64
+}
+
+// Add records an event.
+func (j *Journal) Add(e pool.Event) {
+	e.Cause = clip(e.Cause)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.revision++
+	room, capacity := &j.changes, maxChanges
+	if e.Type == pool.FailoverTriggered || e.Type == pool.FailoverExhausted || e.Type == pool.PluginFault {
+		room, capacity = &j.bursts, maxBursts
+		for b := range room.newestFirst() {
+			if b.Type == e.Type && b.Pool == e.Pool && b.Plugin == e.Plugin && e.Time.Sub(b.Time) < burstGap {
+				b.Event, b.Count, b.revision = e, b.Count+1, j.revision
+				return
+			}
+		}
+	}
+	room.push(&Entry{Event: e, ID: j.revision, Count: 1, First: e.Time, revision: j.revision}, capacity)
+}
+
+// after returns the entries that have come or grown since a revision, in that
+// order. A revision that is yet to come is an earlier process's, and gets all.
+func (j *Journal) after(revision uint64) (entries []Entry, latest uint64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if revision == j.revision {
+		return nil, revision
+	}
+	for _, room := range [...]*ring[*Entry]{&j.changes, &j.bursts} {
+		for e := range room.newestFirst() {
+			if e.revision > revision || revision > j.revision {
+				entries = append(entries, *e)
+			}
+		}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.revision, b.revision) })
+	return entries, j.revision
+}

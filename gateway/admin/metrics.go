@@ -1,0 +1,119 @@
+package admin
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"example.com/poolgate/gateway/llm"
+	"example.com/poolgate/plugins"
+)
+
+func metricsHandler(g Gateway) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{g}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}
+
+// collector reads the gateway's own counters at each scrape, so a request pays
+// nothing for Prometheus, and a series goes with whatever it described.
+type collector struct{ gateway Gateway }
+
+// Describe sends nothing, which makes this what client_golang calls unchecked.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	s, status := series{out: out, descs: map[string]*prometheus.Desc{}}, c.gateway.Status()
+	collectGateway(s, &status)
+	for _, t := range c.gateway.Traffic() {
+		collectRoute(s.with("route", t.Route).with("pool", t.Pool), t)
+	}
+	for name, p := range status.Pools {
+		collectPool(s.with("pool", name), &p)
+	}
+	for name, p := range status.Plugins {
+		collectPlugin(s.with("plugin", name), &p)
+	}
+}
+
+func collectGateway(s series, status *Status) {
+	s.with("version", status.Version).gauge("build_info", "Always 1, with the version as a label.", 1)
+	s.gauge("config_generation", "Configs applied since the start, the first included.", float64(status.Config.Generation))
+	s.flag("config_last_reload_successful", "Whether the latest reload was applied.", status.Config.LastError == "")
+	s.gauge("config_applied_timestamp_seconds", "When the config that serves was applied.", float64(status.Config.Applied.Unix()))
+	const replay = "Room taken by request bodies that are kept for a retry."
+	s.with("store", "memory").gauge("replay_bytes", replay, float64(status.Replay.Memory))
+	s.with("store", "disk").gauge("replay_bytes", replay, float64(status.Replay.Disk))
+}
+
+func collectRoute(s series, t *Traffic) {
+	for status, n := range t.statuses() {
+		s.with("code", strconv.Itoa(status)).counter("requests_total", "Finished requests, by the status that the caller got.", n)
+	}
+	s.counter("requests_refused_total", "Requests that were answered before they reached a pool.", t.refused.Load())
+	if t.Pool == "" {
+		return
+	}
+	s.counter("responses_cut_total", "Answers that began well and broke off on the node's side.", t.cut.Load())
+	latency := llm.Histogram{Sum: float64(t.microseconds.Load()) / 1e6, Buckets: make(map[float64]uint64, len(latencyBounds))}
+	for i := range t.latencies {
+		if latency.Count += t.latencies[i].Load(); i < len(latencyBounds) {
+			latency.Buckets[latencyBounds[i].Seconds()] = latency.Count
+		}
+	}
+	s.histogram("request_duration_seconds", "Time to the head of the answer, with holds and retries.", latency)
+}
+
+func collectPool(s series, p *Pool) {
+	s.flag("pool_available", "Whether some node is believed able to serve.", p.Available)
+	s.gauge("pool_held_requests", "Requests that are waiting for a node.", float64(p.Held))
+	s.counter("pool_holds_total", "Requests that have waited for a node.", p.HeldTotal)
+	s.counter("pool_requests_total", "Requests that have asked for a node.", p.Requests)
+	s.counter("pool_retries_total", "Attempts after a request's first.", p.Retries)
+	s.counter("pool_exhausted_total", "Requests that wanted a node or a retry and got none.", p.Exhausted)
+	for i := range p.Nodes {
+		collectNode(s.with("node", p.Nodes[i].ID), &p.Nodes[i])
+	}
+}
+
+func collectNode(s series, n *Node) {
+	for _, state := range states {
+		s.with("state", string(state)).flag("node_state", "1 for the node's state, and 0 for the others.", n.State == state)
+	}
+	s.gauge("node_active_requests", "Requests in flight.", float64(n.Active))
+	s.counter("node_attempts_total", "Attempts, whether or not they reached the node.", n.Requests)
+	s.counter("node_failures_total", "Attempts that failed through the node's fault.", n.Failures)
+	s.gauge("node_latency_seconds", "A moving average of the time to the head of an answer.", n.LatencyMS/1000)
+	if n.LLM != nil {
+		collectProvider(s, n.LLM)
+	}
+}
+
+func collectProvider(s series, p *llm.NodeStats) {
+	s.counter("llm_answers_total", "Answers that a caller got whole.", p.Answers)
+	s.histogram("llm_first_token_seconds", "Time from an attempt's start to its stream's first output.", p.FirstToken)
+	const tokens = "Tokens, as the provider reports them."
+	s.with("direction", "input").counter("llm_tokens_total", tokens, p.TokensIn)
+	s.with("direction", "output").counter("llm_tokens_total", tokens, p.TokensOut)
+	for category, n := range p.Errors {
+		s.with("category", string(category)).counter("llm_errors_total", "Failed attempts and broken streams.", n)
+	}
+	for reason, n := range p.Skips {
+		s.with("reason", reason).counter("llm_skips_total", "Requests that the node could not carry.", n)
+	}
+	for hint, n := range p.Drops {
+		s.with("hint", hint).counter("llm_dropped_hints_total", "Hints that were lost in translation.", n)
+	}
+}
+
+func collectPlugin(s series, p *plugins.Stats) {
+	s.flag("plugin_active", "Whether the plugin decides, and not the built-in rule.", p.State == plugins.Active)
+	s.counter("plugin_calls_total", "Calls into the plugin.", uint64(p.Calls))
+	s.counter("plugin_faults_total", "The plugin's faults.", uint64(p.Faults))
+	s.counter("plugin_turned_away_total", "Calls that were not made because the plugin was busy.", uint64(p.TurnedAway))
+	s.gauge("plugin_mean_call_seconds", "The mean cost of a call, from a sample.", p.MeanCall.Seconds())
+	s.gauge("plugin_memory_bytes", "The size of the plugin's memories.", float64(p.Memory))
+}

@@ -1,0 +1,28 @@
+package admin
+
+import "iter"
+
+// ring keeps the latest values. It grows only as it fills.
+type ring[T any] struct {
+	values []T
+	oldest int
+}
+
+func (r *ring[T]) push(value T, capacity int) {
+	if len(r.values) < capacity {
+		r.values = append(r.values, value)
+		return
+	}
+	r.values[r.oldest] = value
+	r.oldest = (r.oldest + 1) % len(r.values)
+}
+
+func (r *ring[T]) newestFirst() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for i := len(r.values) - 1; i >= 0; i-- {
+			if !yield(r.values[(r.oldest+i)%len(r.values)]) {
+				return
+			}
+		}
+	}
+}

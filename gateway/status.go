@@ -1,0 +1,63 @@
+package gateway
+
+import (
+	"slices"
+	"time"
+
+	"example.com/poolgate/gateway/admin"
+	"example.com/poolgate/pool"
+)
+
+// operated is the gateway as the admin listener sees it.
+type operated struct{ g *Gateway }
+
+func (o operated) Status() admin.Status {
+	g, s := o.g, o.g.current.Load()
+	status := admin.Status{
+		Version: g.opts.Version, Time: time.Now(), Started: g.started, Stopping: g.stopping.Load(),
+		Config: o.config(s), Pools: make(map[string]admin.Pool, len(s.pools)), Plugins: s.plugins.Stats(),
+	}
+	status.Replay.Memory, status.Replay.Disk = g.replay.Used()
+	for name, p := range s.pools {
+		status.Pools[name] = admin.DescribePool(string(p.config.Kind), p.backend.pool.Snapshot())
+	}
+	for _, stats := range g.ledger.Snapshot() {
+		nodes := status.Pools[stats.Pool].Nodes
+		if i := slices.IndexFunc(nodes, func(n admin.Node) bool { return n.ID == stats.ID }); i >= 0 {
+			nodes[i].LLM = &stats
+		}
+	}
+	return status
+}
+
+func (o operated) config(s *snapshot) admin.Config {
+	c := admin.Config{Generation: s.generation, File: s.config.File, Applied: s.since, Warnings: s.config.Warnings, LastReload: s.since}
+	if last := o.g.reloaded.Load(); last != nil {
+		c.LastReload, c.Changes = last.at, last.changes
+		if last.err != nil {
+			c.LastError = last.err.Error()
+		}
+	}
+	return c
+}
+
+func (o operated) Reload() (admin.Config, error) {
+	err := o.g.Reload("the admin API")
+	return o.config(o.g.current.Load()), err
+}
+
+func (o operated) Pool(name string) *pool.Pool {
+	if p := o.g.current.Load().pools[name]; p != nil {
+		return p.backend.pool
+	}
+	return nil
+}
+
+func (o operated) Traffic() (all []*admin.Traffic) {
+	for _, p := range o.g.current.Load().parts {
+		if traffic, ok := p.value.(*admin.Traffic); ok {
+			all = append(all, traffic)
+		}
+	}
+	return all
+}
