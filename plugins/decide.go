@@ -69,7 +69,7 @@ func (g *guest) askPick(req *pool.Request, candidates []*pool.Node, random uint6
 		return undecided, err
 	}
 	g.request = req
-	i, err := g.call(g.pick, g.limits.Fuel+g.limits.Fuel/1000*int64(len(candidates)), g.records.address, 0)
+	i, err := g.decide(g.pick, len(candidates))
 	g.request = nil
 	switch {
 	case err != nil:
@@ -109,7 +109,7 @@ func (g *guest) tell(f api.Function, req *pool.Request, attempt *pool.Attempt, r
 	}
 	writeAttempt(call, attempt)
 	g.request, g.attempted = req, true
-	answer, err := g.call(f, g.limits.Fuel, g.records.address, 0)
+	answer, err := g.decide(f, 0)
 	g.request, g.attempted = nil, false
 	return answer, err
 }

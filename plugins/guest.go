@@ -16,12 +16,8 @@ import (
 )
 
 const (
-	// startupFuel is how many calls' worth of fuel a step of start-up gets.
-	startupFuel = 5
 	// stackAllowance is in the meter's estimate of bytes, which is generous.
 	stackAllowance = 4 << 20
-	// collectorFuel is for each byte of memory: see [guest.allowForCollector].
-	collectorFuel = 8
 )
 
 var (
@@ -46,6 +42,8 @@ type guest struct {
 	access  access
 	output  output
 	records records
+	// habit is the most fuel that recent decisions have used. It fades.
+	habit int64
 
 	// The current call.
 	stack     [2]uint64
@@ -161,20 +159,6 @@ func (g *guest) call(f api.Function, fuel int64, first, second uint32) (int32, e
 	}
 	return int32(g.stack[0]), nil
 }
-
-// allowForCollector adds fuel, once in a call, in step with the guest's memory.
-// A garbage collector may have to go through the whole heap within one call,
-// which no fixed allowance covers that would also stop a spin in time. Go's
-// collector reads the monotonic clock before it starts, and a plain spin does not.
-func (g *guest) allowForCollector() {
-	if !g.collected {
-		extra := int64(g.memory.Size()) * collectorFuel
-		g.collected, g.granted = true, g.granted+extra
-		g.charge(-extra)
-	}
-}
-
-func (g *guest) fuelUsed() int64 { return g.granted - max(int64(g.fuel.Get()), 0) }
 
 // explain turns a failed call into one line for an operator.
 func (g *guest) explain(err error) error {

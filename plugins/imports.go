@@ -20,14 +20,6 @@ const (
 	MaxBodyPrefix = 16 << 10
 )
 
-// What the host's work costs a guest, in fuel.
-const (
-	hostCallCost = 1000
-	hostByteCost = 4
-	// parseCost is for a look-up that has to parse a header to answer.
-	parseCost = 50_000
-)
-
 // hostFunction is something that a guest can import. It ends the guest's call
 // by panicking with an error, which is how wazero wants it done.
 type hostFunction struct {
@@ -90,15 +82,6 @@ func (p *program) link(ctx context.Context) error {
 }
 
 var errBadPointer = errors.New("it gave the host a pointer outside its memory")
-
-// charge takes fuel for the host's work, before the work is done.
-func (g *guest) charge(cost int64) {
-	left := int64(g.fuel.Get()) - cost
-	g.fuel.Set(uint64(left))
-	if left < 0 {
-		panic(errOutOfFuel)
-	}
-}
 
 // view is a part of the guest's memory, valid until the guest runs again.
 func (g *guest) view(address, size uint64) []byte {

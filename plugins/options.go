@@ -37,8 +37,8 @@ type Spec struct {
 type Limits struct {
 	// Memory is in bytes, and is rounded down to pages of 64 KiB.
 	Memory int64
-	// Fuel is for one call. A unit is about one instruction. A pick gets a
-	// thousandth more for each candidate.
+	// Fuel is for one call. A unit is about one instruction. docs/plugin-abi.md
+	// lists what is added to it.
 	Fuel int64
 }
 

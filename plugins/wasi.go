@@ -51,11 +51,13 @@ func (g *guest) reportNone(stack []uint64) {
 
 // poll returns at once with no events, so a sleep spins until its fuel is gone.
 func (g *guest) poll(stack []uint64) {
+	g.charge(sleepCost)
 	clear(g.view(stack[3], 4))
 	stack[0] = wasiOK
 }
 
 func (g *guest) readClock(stack []uint64) {
+	g.charge(clockCost)
 	now := g.now()
 	nanoseconds := now.UnixNano()
 	if uint32(stack[0]) != wasiRealClock {

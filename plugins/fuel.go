@@ -1,0 +1,61 @@
+package plugins
+
+import "github.com/tetratelabs/wazero/api"
+
+// No one allowance both stops a spin within 10 ms and lets Go collect garbage
+// over a large heap. So the limit is sized for the spin, and honest work gets
+// additions, each tied to something that a spin in an ordinary plugin lacks.
+
+const (
+	// startupFuel is how many calls' worth of fuel a step of start-up gets.
+	startupFuel = 5
+	// candidatesPerLimit is the size of pool at which a pick's fuel has doubled.
+	candidatesPerLimit = 1000
+	// habitFade is about the number of calls for which a costly one is remembered.
+	habitFade = 64
+	// collectorFuel is for each byte of the guest's memory.
+	collectorFuel = 8
+)
+
+// What the host's work costs a guest.
+const (
+	hostCallCost = 1000
+	hostByteCost = 4
+	clockCost    = 2000
+	sleepCost    = 100_000
+	// parseCost is for a look-up that has to parse something to answer.
+	parseCost = 50_000
+)
+
+// decide calls an export with the call record. While Go's collector is marking,
+// the same work costs up to three times as much, so a guest that has lately
+// been using much of its fuel gets up to as much again.
+func (g *guest) decide(f api.Function, candidates int) (int32, error) {
+	limit := g.limits.Fuel + g.limits.Fuel/candidatesPerLimit*int64(candidates)
+	result, err := g.call(f, limit+min(2*g.habit, limit), g.records.address, 0)
+	if !g.collected {
+		g.habit = max(g.habit-g.habit/habitFade, g.fuelUsed())
+	}
+	return result, err
+}
+
+// allowForCollector adds fuel, once in a call, in step with the guest's memory.
+// Go's collector reads the monotonic clock before it starts work.
+func (g *guest) allowForCollector() {
+	if !g.collected {
+		extra := int64(g.memory.Size()) * collectorFuel
+		g.collected, g.granted = true, g.granted+extra
+		g.charge(-extra)
+	}
+}
+
+// charge takes fuel for the host's work, before the work is done.
+func (g *guest) charge(cost int64) {
+	left := int64(g.fuel.Get()) - cost
+	g.fuel.Set(uint64(left))
+	if left < 0 {
+		panic(errOutOfFuel)
+	}
+}
+
+func (g *guest) fuelUsed() int64 { return g.granted - max(int64(g.fuel.Get()), 0) }

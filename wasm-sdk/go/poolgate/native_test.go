@@ -1,0 +1,27 @@
+//go:build !wasm
+
+package poolgate
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestATestCanFillInWhatAPluginSees(t *testing.T) {
+	req := Request{Facts: Facts{
+		Method: "GET", Host: "h", Path: "/p", Query: "q=1", ClientAddress: "::1", ResponseBody: "body",
+		Headers: map[string]string{"X-Tenant": "t"}, Cookies: map[string]string{"id": "c"},
+		Claims: map[string]string{"sub": "s"}, ResponseHeaders: map[string]string{"x-load": "l"},
+	}}
+	node := Node{InFlight: 3}.Named("a", map[string]string{"zone": "z"})
+	got := []string{
+		req.Method(), req.Host(), req.Path(), req.Query(), req.ClientAddress(), req.ResponseBody(), req.Header("x-tenant"),
+		req.Cookie("id"), req.Claim("sub"), req.ResponseHeader("X-Load"), node.ID(), node.Label("zone"), node.Label("rack"),
+	}
+	if want := []string{"GET", "h", "/p", "q=1", "::1", "body", "t", "c", "s", "l", "a", "z", ""}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if _, ok := req.Lookup(FieldHeader, "X-Other"); ok {
+		t.Error("found a header that is not there")
+	}
+}
