@@ -31,6 +31,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newRunCommand())
+	root.AddCommand(newDemoCommand())
 	root.AddCommand(newCheckCommand())
 
 	root.AddCommand(newSchemaCommand())

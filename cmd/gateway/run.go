@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -45,11 +47,27 @@ func gatewayOptions(source config.Source) gateway.Options {
 	}
 }
 
-// serve runs a gateway under the process's signals.
-func serve(ctx context.Context, opts gateway.Options) error {
+// untilInterrupted ends at SIGINT or SIGTERM. A second one ends the process at once.
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// serve runs a gateway under the process's signals, and tells systemd, if that
+// is what started it, when it accepts requests and when it begins to stop.
+func serve(ctx context.Context, opts gateway.Options) error {
+	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	notify := func(state string) {
+		if _, err := daemon.SdNotify(false, state); err != nil {
+			fmt.Fprintln(opts.LogTo, "gateway: notifying systemd:", err)
+		}
+	}
+	opts.OnReady = func() {
+		notify(daemon.SdNotifyReady)
+		context.AfterFunc(ctx, func() { notify(daemon.SdNotifyStopping) })
+	}
 	// A reader of the log that goes away must not take the gateway with it.
 	signal.Ignore(syscall.SIGPIPE)
 

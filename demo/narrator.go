@@ -1,0 +1,105 @@
+package demo
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+
+	"example.com/poolgate/pool"
+)
+
+// narrator reads the gateway's log, and retells the changes of state in short.
+type narrator struct {
+	screen   *screen
+	onReload func()
+
+	mu            sync.Mutex
+	public, admin string
+	begun         bool
+}
+
+// entry is a line of the log.
+type entry struct {
+	Level, Msg            string
+	Listener, Address     string
+	Node, From, To, Cause string
+	Times                 int
+}
+
+// Write takes one line, as slog writes them.
+func (n *narrator) Write(line []byte) (int, error) {
+	var e entry
+	err := json.Unmarshal(line, &e)
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case err != nil: // the user has set log.format
+		n.screen.print("%s", line)
+	case n.begun:
+		n.tell(e)
+	case e.Msg == "listening" && e.Listener == "admin":
+		n.admin = "http://" + e.Address
+	case e.Msg == "listening":
+		n.public = "http://" + e.Address
+	}
+	return len(line), nil
+}
+
+// urls are known once the gateway is ready. admin is empty if it is off.
+func (n *narrator) urls() (public, admin string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.public, n.admin
+}
+
+// begin ends the silence in which the gateway starts.
+func (n *narrator) begin() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.begun = true
+}
+
+func (n *narrator) tell(e entry) {
+	if e.Times > 0 { // a count of something that has been told
+		return
+	}
+	say := n.screen.event
+	switch pool.EventType(e.Msg) {
+	case pool.FailoverTriggered:
+		say(yellow, "failover", fmt.Sprintf("from %s to %s (%s)", e.From, e.To, lastPart(e.Cause)))
+	case pool.HealthChanged:
+		if e.To != pool.Healthy.String() {
+			say(yellow, "probe", e.Node+" is "+e.To)
+		} else if e.From != pool.Unknown.String() {
+			say(green, "probe", e.Node+" is "+e.To)
+		}
+	case pool.CircuitChanged:
+		// The trials of a node that goes on failing would add two lines every 5 s.
+		if e.To == pool.Closed.String() {
+			say(green, "breaker", "closed: "+e.Node+" takes requests again")
+		} else if e.From == pool.Closed.String() {
+			say(yellow, "breaker", "open: "+e.Node+" gets only trial requests")
+		}
+	case pool.HoldStarted:
+		say(yellow, "hold", "no node is up, so requests wait")
+	case pool.HoldEnded:
+		say(green, "hold", "ended "+e.Cause)
+	case pool.ConfigApplied:
+		say(green, "reload", strings.TrimPrefix(e.Cause, "a file changed: "))
+		n.onReload()
+	case pool.ConfigRejected:
+		say(red, "reload", "rejected, and the last good config goes on serving:\n"+e.Cause)
+	default:
+		if e.Level != "INFO" && e.Level != "DEBUG" || e.Node != "" && e.Cause != "" {
+			say(yellow, "gateway", strings.Join(strings.Fields(e.Msg+" "+e.Node+" "+e.Cause), " "))
+		}
+	}
+}
+
+// lastPart shortens a chain of errors to its root.
+func lastPart(cause string) string {
+	parts := strings.Split(cause, ": ")
+	return parts[len(parts)-1]
+}
