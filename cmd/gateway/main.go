@@ -34,6 +34,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newDemoCommand())
 	root.AddCommand(newCheckCommand())
 
+	root.AddCommand(newPluginCommand())
 	root.AddCommand(newSchemaCommand())
 
 	root.AddCommand(newVersionCommand())
