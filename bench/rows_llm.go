@@ -16,7 +16,7 @@ import (
 
 const (
 	completion = "forty-two"
-	tokens     = 30 // in a streamed answer
+	tokens     = 50 // in a streamed answer
 	tokenGap   = 200 * time.Millisecond
 	tokenMark  = `"content":"@`
 )
@@ -62,6 +62,8 @@ func (b *backend) provider(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(529)
 		fmt.Fprint(w, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`)
 	case "stream":
+		b.active.Add(1)
+		defer b.active.Add(-1)
 		const chunk = `data: {"id":"c1","object":"chat.completion.chunk","created":1,"model":"m","choices":[{"index":0,%s}]}` + "\n\n"
 		for range tokens {
 			sendEvent(w, fmt.Sprintf(chunk, fmt.Sprintf(`"delta":{%s%d"}`, tokenMark, time.Now().UnixNano())))
@@ -179,13 +181,16 @@ func manyStreams(ctx context.Context, r *rig) (figures, error) {
 			return err
 		})
 	})
-	// Both samples fall while every stream is open.
-	sleep(ctx, 2*ramp)
-	early := r.proxy.usage().memory
-	sleep(ctx, tokens*tokenGap-2*ramp-tokenGap)
+	const half = tokens*tokenGap/2 - tokenGap
+	sleep(ctx, half)
+	early, open := r.proxy.usage().memory, r.backends[0].active.Load()
+	sleep(ctx, half)
 	late := r.proxy.usage().memory
 	if err := ended(); err != nil {
 		return nil, err
+	}
+	if open < streams {
+		return nil, fmt.Errorf("only %d streams were open after %v", open, half)
 	}
 	return figures{
 		{"early memory MB", early}, {"late memory MB", late}, {"memory, late ÷ early", late / early},
