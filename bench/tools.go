@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -185,5 +186,7 @@ func (b *bench) describe(ctx context.Context, w io.Writer) {
 		out, _ := exec.CommandContext(ctx, b.programs[t.name], t.versionFlag).CombinedOutput() // wrk -v exits with 1
 		fmt.Fprintf(w, ", %s %s", t.name, version.Find(out))
 	}
-	fmt.Fprintf(w, ".\nCPU rows give medians (rounds: %d, each %v).\n\n", b.rounds, b.duration)
+	loads, _ := os.ReadFile("/proc/loadavg")
+	busy, _, _ := strings.Cut(string(loads), " ")
+	fmt.Fprintf(w, ".\nCPU rows give medians (rounds: %d, each %v). Load average at the start: %s.\n\n", b.rounds, b.duration, busy)
 }
