@@ -27,6 +27,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # A reader ends with io.EOF itself. An error that wraps it is a failure.
+      - linters: [errorlint]
+        source: '[=!]= io\.EOF'
 formatters:
   enable:
     - gofmt

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// ErrProbeRefused, wrapped by a live probe's error, means that the node answered
-// and refused the probe itself, as with a 404. While no node passes, the probe
+// ErrProbeRefused is wrapped by a live probe's error when the node answered and
+// refused the probe itself, as with a 404. While no node passes, the probe
 // is taken to be wrong rather than the nodes, and such an answer counts as a pass.
 var ErrProbeRefused = errors.New("probe refused")
 

@@ -1,11 +1,13 @@
 package http1
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -42,19 +44,31 @@ func (s *Server) serveGeneral(w http.ResponseWriter, r *http.Request) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.logPanic(cause)
+			if !r.ProtoAtLeast(1, 1) {
+				reset(w)
+			}
 			panic(http.ErrAbortHandler)
 		}
 	}()
 	if r.ProtoMajor == 1 {
 		r.TLS, _ = r.Context().Value(tlsStateKey{}).(*tls.ConnectionState)
-		// net/http would wait for ever to discard a body, or to write an answer.
-		limit, control := time.Now().Add(s.opts.BodyTimeout), http.NewResponseController(w)
-		_ = control.SetWriteDeadline(limit)
-		if r.ContentLength != 0 {
-			_ = control.SetReadDeadline(limit)
+		if r.ContentLength != 0 { // net/http would wait for ever to discard a body
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.opts.BodyTimeout))
 		}
 	}
 	s.handler.ServeHTTP(w, r)
+}
+
+// reset aborts an HTTP/1.0 response, for which a plain close is a proper end.
+func reset(w http.ResponseWriter) {
+	conn, _, _ := http.NewResponseController(w).Hijack()
+	if c, ok := conn.(*resumedConn); ok {
+		socket := socketOf(c.Conn)
+		if tcp, ok := socket.Conn.(*net.TCPConn); ok {
+			_ = tcp.SetLinger(0)
+		}
+		_ = socket.Close()
+	}
 }
 
 // handOff gives net/http a connection for good. It returns at once.
@@ -84,11 +98,31 @@ func (l *oneConnListener) Accept() (net.Conn, error) {
 func (l *oneConnListener) Close() error   { return nil }
 func (l *oneConnListener) Addr() net.Addr { return l.addr }
 
-// resumedConn gives back the bytes that the lane had read ahead.
+// resumedConn gives back the bytes that the lane had read ahead. As on the lane,
+// a write that the handler has set no deadline for has one of its own.
 type resumedConn struct {
 	net.Conn
 	unread []byte
 	tls    *tls.ConnectionState
+
+	writeTimeout time.Duration
+	hasDeadline  atomic.Bool
+}
+
+func (c *serverConn) resumed() *resumedConn {
+	return &resumedConn{Conn: c.conn, unread: bytes.Clone(c.in.bytes()), tls: c.tls, writeTimeout: c.server.opts.BodyTimeout}
+}
+
+func (c *resumedConn) SetWriteDeadline(t time.Time) error {
+	c.hasDeadline.Store(!t.IsZero())
+	return c.Conn.SetWriteDeadline(t)
+}
+
+func (c *resumedConn) Write(p []byte) (int, error) {
+	if !c.hasDeadline.Load() {
+		_ = c.Conn.SetWriteDeadline(time.Now().Add(c.writeTimeout))
+	}
+	return c.Conn.Write(p)
 }
 
 func (c *resumedConn) Read(p []byte) (int, error) {

@@ -57,7 +57,7 @@ func (c *serverConn) start() {
 		}
 	}
 	if !opts.Lane {
-		c.handOff(&resumedConn{Conn: c.conn, tls: c.tls})
+		c.handOff(c.resumed())
 		return
 	}
 	c.remote = c.conn.RemoteAddr().String()
@@ -84,7 +84,7 @@ func (c *serverConn) serve() {
 			break
 		}
 		if head == "" || !x.parse(head) {
-			c.handOff(&resumedConn{Conn: c.conn, unread: bytes.Clone(c.in.bytes()), tls: c.tls})
+			c.handOff(c.resumed())
 			return
 		}
 		c.in.take(int64(len(head)))

@@ -11,5 +11,5 @@ const HasRawSockets = true
 func wouldBlock(fd uintptr) bool {
 	var one [1]byte
 	_, _, err := syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK)
-	return err == syscall.EAGAIN //nolint:errorlint // a bare errno
+	return err == syscall.EAGAIN
 }

@@ -103,8 +103,7 @@ func (x *exchange) run() (abort bool) {
 	if x.answer.Status == http.StatusSwitchingProtocols {
 		return x.tunnel()
 	}
-	x.summary.Err = x.relay()
-	return x.summary.Err != nil
+	return x.relay()
 }
 
 func (x *exchange) takeBody() (err error) {
@@ -217,9 +216,6 @@ func (x *exchange) refuse(err error) (abort bool) {
 	refusal := Refusal(err)
 	if x.summary.Status = refusal.Status; refusal.Status == StatusCallerLeft {
 		return true
-	}
-	if x.r.ProtoMajor == 1 {
-		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(x.route.Body.Timeout))
 	}
 	refusal.ServeHTTP(x.w, x.r)
 	return false

@@ -41,14 +41,15 @@ func (f *Failure) Verdict() pool.Verdict {
 }
 
 var (
-	errNoAnswer     = errors.New("no answer within the response timeout")
-	errStalled      = errors.New("nothing moved within the idle timeout")
-	errClosed       = errors.New("connection closed before an answer")
-	errAbandoned    = errors.New("left for another node, as this one turned UNHEALTHY")
-	errCallerLeft   = errors.New("the caller left")
-	errBodyTooLarge = errors.New("the request's body is over the limit")
-	errBodyTooSlow  = errors.New("the request's body stalled")
-	errBodyBroken   = errors.New("the request's body is malformed or cut short")
+	errNoAnswer        = errors.New("no answer within the response timeout")
+	errStalled         = errors.New("nothing moved within the idle timeout")
+	errClosed          = errors.New("connection closed before an answer")
+	errAbandoned       = errors.New("left for another node, as this one turned UNHEALTHY")
+	errCallerLeft      = errors.New("the caller left")
+	errCallersDeadline = errors.New("the caller's own deadline passed")
+	errBodyTooLarge    = errors.New("the request's body is over the limit")
+	errBodyTooSlow     = errors.New("the request's body stalled")
+	errBodyBroken      = errors.New("the request's body is malformed or cut short")
 )
 
 // classify explains an error on a connection that had been established.
@@ -57,10 +58,10 @@ func classify(ctx context.Context, call *Call, err error, sent, reused bool) *Fa
 	_, isNetwork := errors.AsType[*net.OpError](err)
 	_, isSystem := errors.AsType[*os.SyscallError](err)
 	switch {
-	case call.upload != nil && call.upload.failure() != nil:
-		f.Class, f.Err = pool.Canceled, call.upload.failure()
 	case ctx.Err() != nil:
 		f.Class, f.Err = pool.Canceled, errCallerLeft
+	case call.upload != nil && call.upload.failure() != nil:
+		f.Class, f.Err = pool.Canceled, call.upload.failure()
 	case call.Abandon != nil && call.Abandon.Err() != nil:
 		f.Class, f.Err = pool.Abandoned, errAbandoned
 	case errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, errNoAnswer):
@@ -95,10 +96,10 @@ func Refusal(err error) reply.Error {
 		return reply.Error{Status: http.StatusRequestTimeout, Category: reply.Timeout, Message: "The request body did not arrive in time"}
 	case errors.Is(err, errBodyBroken):
 		return reply.Error{Status: http.StatusBadRequest, Category: reply.BadRequest, Message: "The request body is malformed or incomplete"}
+	case class == pool.TimedOut || errors.Is(err, errCallersDeadline):
+		return reply.Error{Status: http.StatusGatewayTimeout, Category: reply.Timeout, Message: "The backend did not answer in time"}
 	case class == pool.Canceled || errors.Is(err, context.Canceled):
 		return reply.Error{Status: StatusCallerLeft}
-	case class == pool.TimedOut:
-		return reply.Error{Status: http.StatusGatewayTimeout, Category: reply.Timeout, Message: "The backend did not answer in time"}
 	case class == pool.Reset || class == pool.Malformed:
 		return reply.Error{Status: http.StatusBadGateway, Category: reply.BadGateway, Message: "The backend gave no valid answer"}
 	}

@@ -65,7 +65,7 @@ func (f *flight) roundTrip(u *Upstream, call *Call, via http.RoundTripper, trace
 	if call.Abandon != nil {
 		defer context.AfterFunc(call.Abandon, func() { f.cancel(errAbandoned) })()
 	}
-	answer, err := via.RoundTrip(request) //nolint:bodyclose // closed by flight.close
+	answer, err := via.RoundTrip(request)
 
 	f.mu.Lock()
 	f.answer, f.answered = answer, true
@@ -110,9 +110,7 @@ func (f *flight) newRequest(u *Upstream, call *Call) *http.Request {
 		if len(body) <= http1.MaxBody {
 			body = bytes.Clone(body)
 		}
-		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		r.ContentLength = int64(len(body))
-		r.Body, _ = r.GetBody()
+		r.ContentLength, r.Body = int64(len(body)), io.NopCloser(bytes.NewReader(body))
 	}
 	return r
 }
@@ -120,10 +118,7 @@ func (f *flight) newRequest(u *Upstream, call *Call) *http.Request {
 // requestURL makes a URL that net/http writes as target, byte for byte.
 func (u *Upstream) requestURL(target string) *url.URL {
 	path, query, hasQuery := strings.Cut(target, "?")
-	out := &url.URL{Scheme: "http", Host: u.host, Opaque: path, RawQuery: query, ForceQuery: hasQuery}
-	if u.tls != nil {
-		out.Scheme = "https"
-	}
+	out := &url.URL{Scheme: u.scheme(), Host: u.host, Opaque: path, RawQuery: query, ForceQuery: hasQuery}
 	if strings.HasPrefix(path, "//") { // as Opaque it would pass for an authority
 		out.Opaque, out.RawPath = "", path
 		out.Path, _ = url.PathUnescape(path)

@@ -185,7 +185,7 @@ func TestABadBodyReachesNoNode(t *testing.T) {
 func TestACallersFaultyStreamIsNotHeldAgainstTheNode(t *testing.T) {
 	bothWays(t, func(g *rig) {
 		g.route.Body.Size, g.route.Body.Timeout = 1000, patience/40
-		g.start(g.node(func(w http.ResponseWriter, r *http.Request) {
+		g.start(g.node(func(_ http.ResponseWriter, r *http.Request) {
 			if _, err := io.ReadAll(r.Body); err == nil {
 				g.Error("the node took a faulty body for whole")
 			}
@@ -229,11 +229,11 @@ func TestEveryKindOfNodeIsReached(t *testing.T) {
 	}{
 		"https":         {secure(false), "HTTP/1.1 %s /x?y %d"},
 		"https with h2": {secure(true), "HTTP/2.0 %s /x?y %d"},
-		"base path": {func(g *rig, s *httptest.Server) (string, string) {
+		"base path": {func(_ *rig, s *httptest.Server) (string, string) {
 			s.Start()
 			return s.URL + "/base/", "caller"
 		}, "HTTP/1.1 %s /base/x?y %d"},
-		"h2c": {func(g *rig, s *httptest.Server) (string, string) {
+		"h2c": {func(_ *rig, s *httptest.Server) (string, string) {
 			s.Config.Protocols = new(http.Protocols)
 			s.Config.Protocols.SetUnencryptedHTTP2(true)
 			s.Start()

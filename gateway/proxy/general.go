@@ -11,68 +11,34 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"example.com/poolgate/gateway/http1"
 	"example.com/poolgate/pool"
 )
 
-// Calls that the client lane does not take go through net/http. Its HTTP/1
+// HTTP/1 calls that the client lane does not take go through net/http. Its
 // connections are used one by one, outside its pool, because that pool sends
-// some requests again by itself and ignores the node's Keep-Alive. For HTTP/2 it
-// repeats only what the node has declared unprocessed.
+// some requests again by itself and ignores the node's Keep-Alive.
 
-type (
-	dialedKey         struct{} // a connection for net/http to take over
-	connectTimeoutKey struct{}
-)
+// dialedKey carries a connection for net/http to take over.
+type dialedKey struct{}
 
-func (u *Upstream) newTransports() (forHTTP1, forHTTP2 *http.Transport) {
-	forHTTP1 = &http.Transport{
-		DisableCompression: true, MaxResponseHeaderBytes: http1.MaxResponseHead,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, _ := ctx.Value(dialedKey{}).(net.Conn)
-			return conn, nil
-		},
+// newTransport returns a transport for takeOver.
+func newTransport(protocol func(*http.Protocols, bool)) *http.Transport {
+	dialed := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, _ := ctx.Value(dialedKey{}).(net.Conn)
+		return conn, nil
 	}
-	forHTTP2 = &http.Transport{
+	t := &http.Transport{
 		DisableCompression: true, MaxResponseHeaderBytes: http1.MaxResponseHead, IdleConnTimeout: maxIdle,
-		DialContext: u.dialHTTP2, DialTLSContext: u.dialHTTP2, Protocols: new(http.Protocols),
+		DialContext: dialed, DialTLSContext: dialed, Protocols: new(http.Protocols),
 	}
-	forHTTP2.Protocols.SetHTTP2(u.tls != nil)
-	forHTTP2.Protocols.SetUnencryptedHTTP2(u.tls == nil)
-	return forHTTP1, forHTTP2
+	protocol(t.Protocols, true)
+	return t
 }
 
-func (u *Upstream) dialHTTP2(ctx context.Context, _, _ string) (net.Conn, error) {
-	timeout, _ := ctx.Value(connectTimeoutKey{}).(time.Duration)
-	conn, failure := u.dial(ctx, timeout, true)
-	if failure != nil {
-		return nil, failure
-	}
-	if u.tls != nil && !isHTTP2(conn) {
-		_ = conn.Close()
-		u.speaksHTTP2.Store(false)
-		return nil, &Failure{Err: errRedial}
-	}
-	return conn, nil
-}
-
-func (u *Upstream) sendHTTP2(ctx context.Context, call *Call, answer *Answer) *Failure {
-	var sent, reused atomic.Bool
-	f := newFlight(context.WithValue(ctx, connectTimeoutKey{}, call.Timeouts.Connect), call)
-	err := f.roundTrip(u, call, u.http2, &httptrace.ClientTrace{
-		GotConn:          func(info httptrace.GotConnInfo) { reused.Store(info.Reused) },
-		WroteHeaderField: func(string, []string) { sent.Store(true) },
-	})
-	if err == nil {
-		answer.open(u, call, nil, f)
-		return nil
-	}
-	if failure, ok := errors.AsType[*Failure](err); ok && !sent.Load() {
-		return failure
-	}
-	return classify(ctx, call, err, sent.Load(), reused.Load())
+func takeOver(ctx context.Context, t *http.Transport, scheme string, conn net.Conn) (*http.ClientConn, error) {
+	return t.NewClientConn(context.WithValue(ctx, dialedKey{}, conn), scheme, "node:1")
 }
 
 func (u *Upstream) sendGeneral(ctx context.Context, call *Call, answer *Answer) *Failure {
@@ -124,7 +90,7 @@ func (u *Upstream) dialGeneral(ctx context.Context, call *Call) (*generalConn, *
 	}
 	conn.socket, _ = dialed.(*http1.Socket)
 	// TLS is already in place, so to net/http it is a plain connection.
-	client, err := u.http1.NewClientConn(context.WithValue(ctx, dialedKey{}, net.Conn(conn)), "http", "node:80")
+	client, err := takeOver(ctx, u.http1, "http", conn)
 	if err != nil {
 		_ = conn.Close()
 		return nil, dialFailure(ctx, pool.LocalLimit, err)

@@ -41,15 +41,15 @@ func AppendForwarded(fields http1.Fields, header http.Header) http1.Fields {
 // Relayed removes, in place, the lines of an answer's header that do not go on
 // to the caller.
 func Relayed(fields http1.Fields) http1.Fields {
-	var named string
+	var named []string
 	for _, f := range fields {
 		if f.Name == "Connection" && !strings.EqualFold(f.Value, "keep-alive") {
-			named += f.Value + ","
+			named = append(named, f.Value)
 		}
 	}
 	return slices.DeleteFunc(fields, func(f http1.Field) bool {
 		return isHopByHop(f.Name) || f.Name == reply.RequestIDHeader ||
-			named != "" && f.Name != "Content-Length" && http1.HasToken(named, f.Name)
+			f.Name != "Content-Length" && httpguts.HeaderValuesContainsToken(named, f.Name)
 	})
 }
 

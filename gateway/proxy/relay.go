@@ -5,17 +5,32 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"example.com/poolgate/gateway/http1"
+	"example.com/poolgate/gateway/reply"
 )
 
 // smallAnswer fits a server's buffer, so writing it can't stall the handler.
 const smallAnswer = 4 << 10
 
-func (x *exchange) relay() error {
+func (x *exchange) relay() (abort bool) {
 	WriteHead(x.w, x.r, x.answer, x.route.EditResponse)
-	return RelayBody(x.w, x.r, x.answer, x.route.Timeouts.Idle)
+	err := RelayBody(x.w, x.r, x.answer, x.route.Timeouts.Idle)
+	if x.summary.Err = err; err == nil {
+		return false
+	}
+	if CallerLeft(err) || !reply.IsGRPC(x.r) || strings.Contains(x.r.Header.Get("Content-Type"), "grpc-web") {
+		return true
+	}
+	// gRPC has its own way to say that a stream was cut, on which clients reconnect.
+	cut := reply.Error{Category: reply.BadGateway, Message: "The backend's answer was cut"}
+	if passedDeadline(err, x.call.Header) {
+		cut = Refusal(errCallersDeadline)
+	}
+	cut.SetGRPCStatus(x.w.Header(), http.TrailerPrefix)
+	return false
 }
 
 // WriteHead sends an answer's status and header, after those lines that w
@@ -46,8 +61,7 @@ func WriteHead(w http.ResponseWriter, r *http.Request, answer *Answer, edit func
 func RelayBody(w http.ResponseWriter, r *http.Request, answer *Answer, idle time.Duration) error {
 	out := NewStream(w, r, idle)
 	if body, ok := answer.whole(); ok {
-		// On HTTP/2 a deadline is a message to another goroutine.
-		if r.ProtoMajor == 1 || len(body) > smallAnswer {
+		if len(body) > smallAnswer {
 			out.extendDeadline()
 		}
 		if len(body) == 0 {

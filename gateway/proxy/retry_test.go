@@ -44,7 +44,7 @@ func TestARefusedConnectLeavesAPostsBodyWhole(t *testing.T) {
 
 func TestEveryAttemptGetsTheSameBytes(t *testing.T) {
 	bothWays(t, func(g *rig) {
-		partly := func(w http.ResponseWriter, r *http.Request) {
+		partly := func(_ http.ResponseWriter, r *http.Request) {
 			_, _ = io.CopyN(io.Discard, r.Body, 1500<<10)
 			panic(http.ErrAbortHandler)
 		}
@@ -288,5 +288,28 @@ func TestWithNoNodeTheErrorSuitsTheCaller(t *testing.T) {
 		r := g.request("GET", "/", nil)
 		r.Header.Set("Sec-Fetch-Mode", "navigate")
 		equal(g, "a page load's type", g.send(r).Header.Get("Content-Type"), "text/html; charset=utf-8")
+	})
+}
+
+func TestALargeBodyLeftBehindInAHoldIsNotSentWhole(t *testing.T) {
+	bothWays(t, func(g *rig) {
+		outcome := make(chan error, 1)
+		g.start(g.node(func(_ http.ResponseWriter, r *http.Request) {
+			_, err := io.Copy(io.Discard, r.Body)
+			outcome <- err
+		}))
+		g.do("GET", "/", "")
+		receive(g, outcome)
+		id := g.opts.Nodes[0].URL
+		g.must(g.route.Pool.Drain(id))
+		w := g.dial()
+		go func() {
+			w.send("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", 1100<<10, pattern(1100<<10))
+			_ = w.Close()
+		}()
+		g.eventually("it waits", func(s pool.Snapshot) bool { return s.Held == 1 })
+		time.Sleep(100 * time.Millisecond) // the lane watches only requests that are this old
+		g.must(g.route.Pool.Enable(id))
+		equal(g, "what the node read", receive(g, outcome), io.ErrUnexpectedEOF)
 	})
 }

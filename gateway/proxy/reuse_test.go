@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -105,7 +106,7 @@ func TestBytesAfterAnAnswerReachNoCaller(t *testing.T) {
 }
 
 func TestNoMarkerEverReachesTheWrongCaller(t *testing.T) {
-	bothWays(t, func(g *rig) {
+	bothWaysAlone(t, func(g *rig) {
 		var posts sync.Map
 		node := func(w http.ResponseWriter, r *http.Request) {
 			marker := r.Header.Get("X-Marker")
@@ -119,7 +120,7 @@ func TestNoMarkerEverReachesTheWrongCaller(t *testing.T) {
 			if _, twice := posts.LoadOrStore(marker, true); twice && r.Method == http.MethodPost {
 				g.Errorf("POST %s ran twice", marker)
 			}
-			answer := strings.Repeat(marker, []int{1, 300, 12000}[rand.N(3)]) + "end"
+			answer := strings.Repeat(marker, []int{1, 300, 9000}[rand.N(3)]) + "end"
 			w.Header().Set("X-Marker", marker)
 			if rand.N(2) == 0 {
 				w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
@@ -157,6 +158,9 @@ func TestNoMarkerEverReachesTheWrongCaller(t *testing.T) {
 					r = r.WithContext(ctx)
 				}
 				got := g.send(r)
+				if os.IsTimeout(got.err) && r.Context().Err() == nil {
+					g.Errorf("caller %s was left hanging: %v", marker, got.err)
+				}
 				if got.err != nil || strings.HasPrefix(got.text, `{"ok":false`) {
 					return
 				}

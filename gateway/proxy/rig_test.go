@@ -21,7 +21,10 @@ import (
 	"example.com/poolgate/pool"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// net/http sleeps for half a second before it closes on an unread body.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*conn).closeWriteAndWait"))
+}
 
 // patience is how long a test waits for something that should come at once.
 const patience = 20 * time.Second
@@ -43,6 +46,11 @@ type rig struct {
 // bothWays runs a test with the lanes on and with the lanes off.
 func bothWays(t *testing.T, test func(*rig)) {
 	t.Parallel()
+	bothWaysAlone(t, test)
+}
+
+// bothWaysAlone is for a test that would starve the others.
+func bothWaysAlone(t *testing.T, test func(*rig)) {
 	for name, lanes := range map[string]bool{"lanes": true, "net_http": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -180,7 +188,7 @@ func readReply(response *http.Response, err error) reply {
 	return reply{response, string(body), err}
 }
 
-func (w *wire) reply() reply { return readReply(http.ReadResponse(w.Reader, nil)) } //nolint:bodyclose // readReply closes it
+func (w *wire) reply() reply { return readReply(http.ReadResponse(w.Reader, nil)) }
 
 func (g *rig) request(method, target string, body io.Reader) *http.Request {
 	r, err := http.NewRequestWithContext(g.Context(), method, "http://"+g.address+target, body)
@@ -188,7 +196,7 @@ func (g *rig) request(method, target string, body io.Reader) *http.Request {
 	return r
 }
 
-func (g *rig) send(r *http.Request) reply { return readReply(g.client.Do(r)) } //nolint:bodyclose // readReply closes it
+func (g *rig) send(r *http.Request) reply { return readReply(g.client.Do(r)) }
 
 func (g *rig) do(method, target, body string) reply {
 	return g.send(g.request(method, target, strings.NewReader(body)))

@@ -114,7 +114,10 @@ func TestACutOrStalledBodyNeverLooksWhole(t *testing.T) {
 					equal(g, "status", got.StatusCode, 200)
 					equal(g, "error", got.err, io.ErrUnexpectedEOF)
 				}
-				equal(g, "attempts", g.route.Pool.Snapshot().Nodes[0].Requests, 2)
+				old := g.dial()
+				old.send("GET /cut HTTP/1.0\r\n\r\n")
+				equal(g, "an HTTP/1.0 caller sees the cut", old.reply().err != nil, true)
+				equal(g, "attempts", g.route.Pool.Snapshot().Nodes[0].Requests, 3)
 			})
 		})
 	}
@@ -149,9 +152,10 @@ func TestAnEarlyRefusalOfAnUploadReachesTheCaller(t *testing.T) {
 			w.send("HTTP/1.1 413 Too Large\r\nContent-Length: 3\r\n\r\nbig")
 		}))
 		for _, size := range []int{60 << 10, 8 << 20} {
+			body := pattern(size)
 			for range 5 {
 				w := g.dial()
-				go w.send("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", size, pattern(size))
+				go w.send("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", size, body)
 				g.expect(w.reply(), 413, "big")
 			}
 		}

@@ -51,8 +51,12 @@ func (x *exchange) tunnel() (abort bool) {
 		return false
 	}
 
+	onProgress := func() {
+		timer.Reset(idle)
+		_ = caller.SetWriteDeadline(time.Now().Add(idle))
+	}
 	pipe := func(to io.WriteCloser, from io.Reader) {
-		if _, err := io.Copy(progressWriter{to, func() { timer.Reset(idle) }}, from); err != nil {
+		if _, err := io.Copy(progressWriter{to, onProgress}, from); err != nil {
 			end()
 		}
 		_ = http1.CloseWrite(to) // the other direction may have more to say

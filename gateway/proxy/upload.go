@@ -11,6 +11,12 @@ import (
 	"time"
 )
 
+const (
+	firstWindow = 64 << 10
+	// departureLag is how long a server takes to see that a caller has left.
+	departureLag = 20 * time.Millisecond
+)
+
 // errSuperseded ends a reader whose attempt is over.
 var errSuperseded = errors.New("the request's body has moved to another attempt")
 
@@ -29,6 +35,7 @@ type upload struct {
 	endReader context.CancelCauseFunc
 	fault     atomic.Pointer[error] // the caller's
 	retention atomic.Int32
+	wasHeld   atomic.Bool
 	ended     atomic.Bool // the caller has sent all of it
 
 	mu    sync.Mutex
@@ -139,6 +146,7 @@ func (u *upload) open(f *flight, trailer http.Header) io.ReadCloser {
 // prefetch reads a small body while its request is held. Only at the end of the
 // body does a server begin to watch for the caller's departure.
 func (u *upload) prefetch(ctx context.Context) {
+	u.wasHeld.Store(true)
 	if u.length <= maxInMemory {
 		r := u.newReader(ctx)
 		go io.CopyN(io.Discard, r, maxInMemory) //nolint:errcheck // the attempt meets any fault again
@@ -204,8 +212,14 @@ func (r *uploadReader) read(p []byte, patience time.Duration) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if r.pump.err == io.EOF {
-		r.ended.Store(true)
+	if r.pump.err == io.EOF && !r.ended.Swap(true) && r.flight != nil && r.wasHeld.Load() {
+		// A caller that left during the hold may have left a whole body behind.
+		// Its departure shows only now, so the last piece waits for that news.
+		select {
+		case <-time.After(departureLag):
+		case <-r.ctx.Done():
+			return 0, context.Cause(r.ctx)
+		}
 	}
 	if len(r.pump.pending) == 0 {
 		if r.pump.err != io.EOF {
@@ -226,7 +240,11 @@ func (r *uploadReader) take(p []byte) (int, error) {
 		return 0, r.fail(errBodyTooLarge)
 	}
 	if r.flight != nil && r.retention.Load() == dropped {
-		r.kept.clear()
+		// An HTTP/2 node that is stopping declines streams unread, which makes any
+		// request safe to retry. It does so within the first window of bytes.
+		if r.flight.conn != nil || r.kept.size() != r.taken || r.taken >= firstWindow || r.kept.append(p[:n]) != nil {
+			r.kept.clear()
+		}
 	} else if err := r.kept.append(p[:n]); err != nil {
 		if r.flight == nil || !r.retention.CompareAndSwap(keeping, dropped) {
 			return 0, err // the bytes stay in the pump, for the next attempt

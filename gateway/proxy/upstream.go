@@ -38,6 +38,7 @@ type Upstream struct {
 
 	laneIdle    idleList[*http1.ClientConn]
 	generalIdle idleList[*generalConn]
+	shared      sharedConns
 	keepAlive   keepAlive
 
 	http1, http2 *http.Transport
@@ -55,13 +56,14 @@ func NewUpstream(opts UpstreamOptions) (*Upstream, error) {
 		network: "tcp", host: target.Host, basePath: strings.TrimSuffix(target.EscapedPath(), "/"),
 		lane: opts.Lane && http1.HasRawSockets,
 	}
-	port := "80"
+	port, http2 := "80", (*http.Protocols).SetUnencryptedHTTP2
 	switch target.Scheme {
 	case "http":
 	case "h2c":
 		u.speaksHTTP2.Store(true)
 	case "https":
-		port, u.tls = "443", cmp.Or(opts.TLS, &tls.Config{}).Clone()
+		port, http2 = "443", (*http.Protocols).SetHTTP2
+		u.tls = cmp.Or(opts.TLS, &tls.Config{}).Clone()
 		u.tls.ServerName = cmp.Or(u.tls.ServerName, opts.Name, target.Hostname())
 		u.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	case "unix":
@@ -77,7 +79,8 @@ func NewUpstream(opts UpstreamOptions) (*Upstream, error) {
 	}
 	u.laneIdle.discard = (*http1.ClientConn).Interrupt
 	u.generalIdle.discard = (*generalConn).discard
-	u.http1, u.http2 = u.newTransports()
+	u.shared.dialing = make(chan struct{}, 1)
+	u.http1, u.http2 = newTransport((*http.Protocols).SetHTTP1), newTransport(http2)
 	return u, nil
 }
 
@@ -90,11 +93,18 @@ func UpstreamOf(n *pool.Node) *Upstream {
 // BasePath is the path in the node's URL, with no slash at its end.
 func (u *Upstream) BasePath() string { return u.basePath }
 
+func (u *Upstream) scheme() string {
+	if u.tls != nil {
+		return "https"
+	}
+	return "http"
+}
+
 // Close closes idle connections, now and as calls in progress end.
 func (u *Upstream) Close() {
 	u.laneIdle.close()
 	u.generalIdle.close()
-	u.http2.CloseIdleConnections()
+	u.shared.closeIdle()
 }
 
 // Timeouts limit the steps of a call. None limits the whole.
@@ -116,7 +126,8 @@ type Call struct {
 	Host string
 	// Header has no hop-by-hop lines and no Content-Length. See [AppendForwarded].
 	Header http1.Fields
-	// Body is nil for none.
+	// Body is nil for none. One over [http1.MaxBody] may still be read after the
+	// call has ended, so its memory must not be used again.
 	Body     []byte
 	Timeouts Timeouts
 	// Repeatable means that a second sending would do no harm, so the call can

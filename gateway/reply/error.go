@@ -119,6 +119,13 @@ func asJSON(w http.ResponseWriter, r *http.Request, e Error) {
 
 // asGRPC sends a trailers-only response, in which the HTTP status is always 200.
 func asGRPC(w http.ResponseWriter, _ *http.Request, e Error) {
+	w.Header().Set("Content-Type", "application/grpc")
+	e.SetGRPCStatus(w.Header(), "")
+	w.WriteHeader(http.StatusOK)
+}
+
+// SetGRPCStatus puts the error in a header, or with [http.TrailerPrefix] in a trailer.
+func (e Error) SetGRPCStatus(h http.Header, prefix string) {
 	code := "14" // UNAVAILABLE
 	switch e.Category {
 	case BadRequest:
@@ -133,9 +140,6 @@ func asGRPC(w http.ResponseWriter, _ *http.Request, e Error) {
 		code = "16" // UNAUTHENTICATED
 	case BadGateway, Unavailable:
 	}
-	h := w.Header()
-	h.Set("Content-Type", "application/grpc")
-	h.Set("Grpc-Status", code)
-	h.Set("Grpc-Message", url.PathEscape(e.Message))
-	w.WriteHeader(http.StatusOK)
+	h[prefix+"Grpc-Status"] = []string{code}
+	h[prefix+"Grpc-Message"] = []string{url.PathEscape(e.Message)}
 }

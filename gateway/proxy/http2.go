@@ -1,0 +1,134 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/net/http2"
+
+	"example.com/poolgate/gateway/http1"
+	"example.com/poolgate/pool"
+)
+
+// sharedConns are a node's HTTP/2 connections. net/http's own pool is not used,
+// because it sends a request again after a PROTOCOL_ERROR, POST or not.
+type sharedConns struct {
+	dialing chan struct{} // holds a token during a dial, so a burst makes one connection
+
+	mu    sync.Mutex
+	conns []*http.ClientConn
+}
+
+// reserve returns a connection with room for a stream, or nil.
+func (s *sharedConns) reserve() *http.ClientConn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns = slices.DeleteFunc(s.conns, func(c *http.ClientConn) bool { return c.Err() != nil })
+	for _, c := range s.conns {
+		if c.Reserve() == nil {
+			return c
+		}
+	}
+	return nil
+}
+
+// closeIdle leaves busy connections to their idle timeout.
+func (s *sharedConns) closeIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.conns {
+		if c.InFlight() == 0 {
+			_ = c.Close()
+		}
+	}
+}
+
+func (u *Upstream) reserveHTTP2(ctx context.Context, call *Call) (_ *http.ClientConn, reused bool, _ *Failure) {
+	s := &u.shared
+	if c := s.reserve(); c != nil {
+		return c, true, nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, call.Timeouts.Connect)
+	defer cancel()
+	select {
+	case s.dialing <- struct{}{}:
+		defer func() { <-s.dialing }()
+	case <-bounded.Done():
+		return nil, false, dialFailure(ctx, pool.ConnectFailed, fmt.Errorf("connecting: %w", bounded.Err()))
+	}
+	if c := s.reserve(); c != nil {
+		return c, false, nil
+	}
+	conn, failure := u.dial(ctx, call.Timeouts.Connect, true)
+	if failure != nil {
+		return nil, false, failure
+	}
+	if u.tls != nil && !isHTTP2(conn) {
+		_ = conn.Close()
+		u.speaksHTTP2.Store(false)
+		return nil, false, &Failure{Err: errRedial}
+	}
+	c, err := takeOver(ctx, u.http2, u.scheme(), conn)
+	if err == nil {
+		err = c.Reserve()
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, false, dialFailure(ctx, pool.ConnectFailed, err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns = append(s.conns, c)
+	return c, false, nil
+}
+
+var errDeclined = errors.New("the node declined the stream unread")
+
+func (u *Upstream) sendHTTP2(ctx context.Context, call *Call, answer *Answer) *Failure {
+	conn, reused, failure := u.reserveHTTP2(ctx, call)
+	if failure != nil {
+		return failure
+	}
+	var sent atomic.Bool
+	f := newFlight(ctx, call)
+	err := f.roundTrip(u, call, conn, &httptrace.ClientTrace{WroteHeaderField: func(string, []string) { sent.Store(true) }})
+	if err == nil {
+		answer.open(u, call, nil, f)
+		return nil
+	}
+	failure = classify(ctx, call, err, sent.Load(), reused)
+	switch {
+	case failure.Class != pool.Reset:
+	case wasDeclined(err):
+		return &Failure{Class: pool.Reset, Reused: true, Err: errDeclined}
+	case passedDeadline(err, call.Header):
+		failure.Class, failure.Err = pool.Canceled, errCallersDeadline
+	case !failure.Sent && reused && conn.Available() == 0:
+		failure.Err = errRedial
+	}
+	return failure
+}
+
+// wasDeclined reports whether the node has promised that it did not process a
+// stream (RFC 9113 §8.7). For a stream past a GOAWAY net/http gives nothing but
+// a text. Should that change, such a request is not retried, and a test says so.
+func wasDeclined(err error) bool {
+	return isStreamReset(err, http2.ErrCodeRefusedStream) || strings.HasSuffix(err.Error(), "graceful shutdown GOAWAY")
+}
+
+// passedDeadline reports whether a gRPC node gave up at the caller's own deadline.
+func passedDeadline(err error, request http1.Fields) bool {
+	return isStreamReset(err, http2.ErrCodeCancel) && request.Get("Grpc-Timeout") != ""
+}
+
+func isStreamReset(err error, code http2.ErrCode) bool {
+	reset, ok := errors.AsType[http2.StreamError](err)
+	return ok && reset.Code == code
+}
