@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 )
 
@@ -16,8 +17,7 @@ var ErrStale = errors.New("idle connection was closed by the peer")
 var errWouldBlock error = os.ErrDeadlineExceeded
 
 // Socket is a TCP or Unix connection that makes its own system calls, so that
-// it can wait with no buffer, and test an idle connection for free. One Read and
-// one Write may run at a time.
+// it can wait with no buffer, and test an idle connection for free.
 type Socket struct {
 	net.Conn
 	raw syscall.RawConn // nil where there is none
@@ -25,6 +25,7 @@ type Socket struct {
 	// The arguments and results of the two callbacks, which are bound once
 	// because a closure for each call would be allocated.
 	onReadable, onWritable func(fd uintptr) bool
+	reading, writing       sync.Mutex
 	in, out                transfer
 	into                   *input // read into its buffer, taken once there is data
 	noWait                 bool
@@ -57,6 +58,8 @@ func (s *Socket) Read(p []byte) (int, error) {
 }
 
 func (s *Socket) read(p []byte, into *input) (int, error) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
 	s.in, s.into = transfer{buf: p}, into
 	err := s.raw.Read(s.onReadable)
 	s.in.buf = nil
@@ -112,6 +115,8 @@ func (s *Socket) Write(p []byte) (int, error) {
 	if s.raw == nil {
 		return s.Conn.Write(p)
 	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	s.out = transfer{buf: p}
 	err := s.raw.Write(s.onWritable)
 	s.out.buf = nil
