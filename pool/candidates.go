@@ -114,7 +114,8 @@ func (p *Pool) candidates(req *Request, now time.Time) []*Node {
 	found := p.search(req, func(n *Node) bool { return p.usable(n, now) })
 	if len(found) == 0 && p.view.limping {
 		found = p.search(req, func(n *Node) bool {
-			return n.state.limping() && !slices.Contains(n.state.failedPaths, req.Path)
+			// A request that the breaker had let in keeps its retries.
+			return n.state.limping() && (req.tried(n) || !slices.Contains(n.state.failedPaths, req.Path))
 		})
 	}
 	return found

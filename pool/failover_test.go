@@ -90,6 +90,21 @@ func TestOneBrokenEndpointIsNotAnOutage(t *testing.T) {
 	})
 }
 
+func TestRequestsThatOpenTheLastBreakerKeepTheirRetries(t *testing.T) {
+	inCluster(t, "a", nil, func(c *cluster) {
+		c.with("a", func(f *fake) { f.verdict, f.latency = overload, time.Millisecond })
+		var admitted []<-chan trip
+		for range 20 {
+			admitted = append(admitted, c.begin(c.Context(), Request{Repeat: Always}))
+		}
+		c.restore("a")
+		for _, request := range admitted {
+			c.expect(<-request, "aa", 200, nil)
+		}
+		c.expectNode(0, Healthy, Open)
+	})
+}
+
 func TestTheBudgetLimitsRetriesAfterAnswers(t *testing.T) {
 	inCluster(t, "ab", func(o *Options) { o.Breaker.Failures = 1 << 20 }, func(c *cluster) {
 		c.with("a", func(f *fake) { f.verdict, f.latency = overload, time.Millisecond })
