@@ -3,6 +3,7 @@ package plugins
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,14 +102,12 @@ func checkNodes(t *testing.T, r *rig, spec Spec) {
 
 func checkFacts(t *testing.T, r *rig, spec Spec) {
 	d, nodes := command("facts"), someNodes(t, "n", 1)
-	for f, value := range map[fact]string{
+	maps.Copy(d.facts, map[fact]string{
 		{pool.FieldMethod, ""}: "PUT", {pool.FieldHost, ""}: "h", {pool.FieldPath, ""}: "/p", {pool.FieldQuery, ""}: "",
 		{pool.FieldClientAddress, ""}: "::1", header("name"): "header", {pool.FieldCookie, "name"}: "cookie",
 		{pool.FieldClaim, "name"}: "claim", {pool.FieldResponseHeader, "Name"}: "stale",
 		header("X-Long"): strings.Repeat("x", 20_000),
-	} {
-		d.facts[f] = value
-	}
+	})
 	d.pick(r.load(spec), nodes)
 	d.wantSaid(t, "0=PUT", "1=h", "2=/p", "3=", "4=::1", "5=header", "7=claim")
 

@@ -51,7 +51,7 @@ func run(t *testing.T, runtime wazero.Runtime, wasm []byte, argument uint64, fue
 	if o.trapped = err != nil; !o.trapped {
 		o.result = results[0]
 	}
-	memory, _ := module.Memory().Read(0, 512)
+	memory, _ := module.Memory().Read(0, countAddress+4)
 	o.memory = string(memory)
 	return o, 0
 }
@@ -66,7 +66,7 @@ type author struct {
 const (
 	variables    = 3 // locals after these count the passes of loops, by depth
 	maxDepth     = 4
-	countAddress = 508
+	countAddress = 512 // past what a statement can reach
 )
 
 func (a author) value(depth int) string {
