@@ -33,6 +33,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newRunCommand())
 	root.AddCommand(newDemoCommand())
 	root.AddCommand(newCheckCommand())
+	root.AddCommand(newStatusCommand(), newReloadCommand(), newDrainCommand(), newEnableCommand())
 
 	root.AddCommand(newPluginCommand())
 	root.AddCommand(newSchemaCommand())

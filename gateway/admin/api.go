@@ -50,6 +50,7 @@ func NewHandler(o Options) http.Handler {
 	api.HandleFunc("GET /api/history", o.history)
 	api.Handle("GET /metrics", metricsHandler(o.Gateway))
 	api.HandleFunc("POST /api/reload", o.reload)
+	api.Handle("GET /api/pools/{pool}/nodes/{id}", o.command(func(*pool.Pool, string) error { return nil }))
 	api.Handle("POST /api/pools/{pool}/nodes/{id}/drain", o.command((*pool.Pool).Drain))
 	api.Handle("POST /api/pools/{pool}/nodes/{id}/enable", o.command((*pool.Pool).Enable))
 	// pprof's cmdline is left out, since a flag can hold a secret.

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/poolgate/gateway/admin"
+	"example.com/poolgate/gateway/config"
+)
+
+const (
+	tokenVariable = "GATEWAY_ADMIN_TOKEN"
+	// answerWait is how long a gateway gets for a call that needs no work.
+	answerWait = 10 * time.Second
+)
+
+// remote is how a command's flags name a running gateway.
+type remote struct{ file, address string }
+
+func (r *remote) addFlags(cmd *cobra.Command) {
+	cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + "\n\nThe admin token, if there is one, comes from " + tokenVariable + " or else from the config file."
+	cmd.Flags().StringVarP(&r.file, "config", "c", "", "the config `file` that has the admin address (default ./gateway.yaml, if there is one)")
+	cmd.Flags().StringVar(&r.address, "admin", "", "the admin listener's `address` or URL (default "+defaultAdminAddress+")")
+}
+
+// run makes a command's RunE from what it does with a client.
+func (r *remote) run(do func(cmd *cobra.Command, client *admin.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := r.client()
+		if err == nil {
+			err = do(cmd, client, args)
+		}
+		if refusal, ok := errors.AsType[*admin.Refusal](err); ok && refusal.Status == http.StatusUnauthorized {
+			err = fmt.Errorf("%w; set %s, or name the config with -c", err, tokenVariable)
+		}
+		if err != nil {
+			return errors.New(printableLines(err.Error()))
+		}
+		return nil
+	}
+}
+
+func (r *remote) client() (*admin.Client, error) {
+	file := cmp.Or(r.file, config.DefaultFile)
+	stated, err := readAdminSection(file, os.LookupEnv)
+	switch {
+	case err == nil, r.file == "" && errors.Is(err, fs.ErrNotExist):
+	case r.address == "" || errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%w; give the address with --admin", err)
+	}
+	address := cmp.Or(r.address, stated.Address, defaultAdminAddress)
+	base, isLocal, err := adminURL(address)
+	if err != nil {
+		return nil, err
+	}
+	// A file that merely lies in this folder does not give its token to another host.
+	if r.file == "" && address != stated.Address && !isLocal {
+		stated.Token = ""
+	}
+	return admin.NewClient(base, cmp.Or(strings.TrimSpace(os.Getenv(tokenVariable)), stated.Token)), nil
+}
+
+// adminURL turns an address to listen on into one to call.
+func adminURL(address string) (url string, isLocal bool, err error) {
+	if strings.EqualFold(address, "off") || strings.EqualFold(address, "false") {
+		return "", false, errors.New("the admin listener is off, so the gateway takes no commands")
+	}
+	if strings.Contains(address, "://") {
+		return strings.TrimRight(address, "/"), false, nil
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", false, errors.New("the admin address must be a URL or host:port, such as " + defaultAdminAddress)
+	}
+	ip, _ := netip.ParseAddr(host)
+	if host == "" || ip.IsUnspecified() {
+		host = "localhost"
+	}
+	return "http://" + net.JoinHostPort(host, port), host == "localhost" || ip.IsLoopback(), nil
+}
+
+func askStatus(ctx context.Context, client *admin.Client) (admin.Status, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	return client.Status(ctx)
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"example.com/poolgate/gateway/admin"
+	"example.com/poolgate/plugins"
+)
+
+// ink is a colour. All have codes of one length, so a column in which every cell
+// has one stays aligned, although tabwriter counts the codes as text.
+type ink string
+
+const (
+	inkPlain  ink = "39"
+	inkRed    ink = "31"
+	inkGreen  ink = "32"
+	inkYellow ink = "33"
+	inkCyan   ink = "36"
+)
+
+var stateInks = map[admin.State]ink{admin.Up: inkGreen, admin.Down: inkRed, admin.Tripped: inkRed, admin.Draining: inkCyan}
+
+// longPool is the size from which a pool lists its troubled nodes first.
+const longPool = 20
+
+type statusPrinter struct {
+	*admin.Status
+	out    io.Writer
+	colour bool
+}
+
+func statusTable(status *admin.Status, colour bool) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	p := statusPrinter{status, table, colour}
+	p.config()
+	for _, name := range slices.Sorted(maps.Keys(status.Pools)) {
+		p.pool(name, status.Pools[name])
+	}
+	p.plugins()
+	_ = table.Flush()
+	return text.String()
+}
+
+func (p statusPrinter) paint(i ink, text string) string {
+	if !p.colour {
+		return text
+	}
+	return "\x1b[" + string(i) + "m" + text + "\x1b[0m"
+}
+
+func (p statusPrinter) row(cells ...string) { fmt.Fprintln(p.out, "  "+strings.Join(cells, "\t")) }
+
+func (p statusPrinter) age(since time.Time) string {
+	d := max(p.Time.Sub(since), 0)
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%dd", d/(24*time.Hour))
+}
+
+func (p statusPrinter) config() {
+	c := p.Config
+	fmt.Fprintf(p.out, "Poolgate %s, up %s. Config generation %d, applied %s ago.\n",
+		printable(p.Version), p.age(p.Started), c.Generation, p.age(c.Applied))
+	if p.Stopping {
+		fmt.Fprintln(p.out, p.paint(inkYellow, "It is shutting down."))
+	}
+	if c.LastError != "" {
+		fmt.Fprintln(p.out, p.paint(inkRed, "A reload was rejected "+p.age(c.LastReload)+" ago:"))
+		for line := range strings.SplitSeq(c.LastError, "\n") {
+			p.row(printable(line))
+		}
+	}
+}
+
+func (p statusPrinter) pool(name string, pool admin.Pool) {
+	isUp := func(n admin.Node) bool { return n.State == admin.Up }
+	troubled := slices.DeleteFunc(slices.Clone(pool.Nodes), isUp)
+	heading := fmt.Sprintf("Pool %s: %d of %d up, strategy %s, retries %d, held now %d",
+		printable(name), len(pool.Nodes)-len(troubled), len(pool.Nodes), printable(pool.Strategy), pool.Retries, pool.Held)
+	if !pool.Available {
+		heading += ", " + p.paint(inkRed, "UNAVAILABLE")
+	}
+	fmt.Fprintf(p.out, "\n%s\n", heading)
+	if len(pool.Nodes) >= longPool {
+		pool.Nodes = slices.Concat(troubled, slices.DeleteFunc(slices.Clone(pool.Nodes), func(n admin.Node) bool { return !isUp(n) }))
+	}
+	p.row("NODE", p.paint(inkPlain, "STATE"), "FOR", "HEALTH", "BREAKER", "ACTIVE", "REQUESTS", "FAILURES", "LATENCY", "REASON")
+	for _, n := range pool.Nodes {
+		latency := "-"
+		if n.LatencyMS > 0 {
+			latency = fmt.Sprintf("%.1fms", n.LatencyMS)
+		}
+		p.row(printable(n.ID), p.paint(cmp.Or(stateInks[n.State], inkYellow), printable(string(n.State))), p.age(n.Since),
+			printable(n.Health), printable(n.Circuit), strconv.Itoa(n.Active), fmt.Sprint(n.Requests), fmt.Sprint(n.Failures),
+			latency, cmp.Or(printable(n.Reason), "-"))
+	}
+}
+
+func (p statusPrinter) plugins() {
+	if len(p.Plugins) == 0 {
+		return
+	}
+	fmt.Fprint(p.out, "\nPlugins\n")
+	p.row("NAME", p.paint(inkPlain, "STATE"), "SHA256", "CALLS", "COST", "FAULTS", "LAST FAULT")
+	for _, name := range slices.Sorted(maps.Keys(p.Plugins)) {
+		s, colour := p.Plugins[name], inkRed
+		if s.State == plugins.Active {
+			colour = inkGreen
+		}
+		p.row(printable(name), p.paint(colour, printable(string(s.State))), fmt.Sprintf("%.12s", printable(s.SHA256)),
+			fmt.Sprint(s.Calls), s.MeanCall.String(), fmt.Sprint(s.Faults), cmp.Or(printable(s.LastFault), "-"))
+	}
+}
+
+// printable spells out whatever a terminal would obey and not show.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
