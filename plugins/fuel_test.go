@@ -84,6 +84,7 @@ func BenchmarkPick(b *testing.B) {
 			r := newRig(b)
 			strategy := r.load(only(r.build("../examples/strategies/p2c"))).Strategy("p")
 			req, nodes := &pool.Request{}, someNodes(b, "n", count)
+			strategy.Pick(req, nodes) // the first writes the ids and labels
 			b.ReportAllocs()
 			for b.Loop() {
 				if strategy.Pick(req, nodes) == undecided {

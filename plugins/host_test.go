@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	w "example.com/poolgate/plugins/internal/wasmtest"
@@ -128,17 +127,18 @@ func TestTheFolderMattersOnlyToItsUses(t *testing.T) {
 
 func TestAThousandSwapsUnderLoadLeaveNothingBehind(t *testing.T) {
 	r, nodes := newRig(t), someNodes(t, "n", 3)
-	var current atomic.Pointer[Set]
-	current.Store(r.load(only(version(0))))
-	var done atomic.Bool
+	current := r.load(only(version(0)))
+	bursts := make(chan *Set, 2) // of picks that race with the set's closing
 	var load sync.WaitGroup
 	defer load.Wait()
-	defer done.Store(true)
+	defer close(bursts)
 	for range 2 {
 		load.Go(func() {
-			for req := new(pool.Request); !done.Load(); runtime.Gosched() {
-				if got := current.Load().Strategy("p").Pick(req, nodes); got != 0 && got != undecided {
-					t.Errorf("picked %d", got)
+			for set := range bursts {
+				for range 20 {
+					if got := set.Strategy("p").Pick(&pool.Request{}, nodes); got != 0 && got != undecided {
+						t.Errorf("picked %d", got)
+					}
 				}
 			}
 		})
@@ -149,7 +149,10 @@ func TestAThousandSwapsUnderLoadLeaveNothingBehind(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			current.Swap(next).Close()
+			bursts <- current
+			bursts <- current
+			current.Close()
+			current = next
 		}
 		runtime.GC() // the first only runs the finalizers that unmap code
 		runtime.GC()
@@ -161,5 +164,5 @@ func TestAThousandSwapsUnderLoadLeaveNothingBehind(t *testing.T) {
 	if growth := heapAfter(101, 1000) - early; growth > 1<<20 || len(r.programs) != 1 || len(r.instances) != 1 {
 		t.Errorf("the heap grew by %d bytes, with %d programs and %d instances", growth, len(r.programs), len(r.instances))
 	}
-	current.Load().Close()
+	current.Close()
 }
