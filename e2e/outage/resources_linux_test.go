@@ -1,0 +1,100 @@
+package outage
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/poolgate/e2e/rig"
+	"example.com/poolgate/e2e/rig/backend"
+)
+
+func TestTwentyHugeUploadsAreReplayedFromDisk(t *testing.T) {
+	dir := t.TempDir()
+	s := front(t, backend.Start(t, "a"), fmt.Sprintf("replay: {dir: %q}", dir))
+	wait := s.client.Burst(20, backend.Request{Method: http.MethodPut, Send: 150e6, RefuseOnce: true})
+	rig.Eventually(t, "a body is on the disk", func() bool { return s.FilesOpenIn(dir) > 0 })
+	wait()
+
+	s.audit(nil)
+	if runs := len(s.node.Ledger()); runs != 40 {
+		t.Errorf("the node had %d whole bodies, want each of 20 twice", runs)
+	}
+	peak := s.PeakMemory()
+	if t.Logf("peak memory: %d MB", peak/1e6); peak > 200e6 {
+		t.Error("that is over 200 MB")
+	}
+	rig.Eventually(t, "no file is open", func() bool { return s.FilesOpenIn(dir) == 0 })
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
+
+func TestAFullDiskCostsALargeUploadOnlyItsRetry(t *testing.T) {
+	t.Parallel()
+	s := front(t, backend.Start(t, "a"), "")
+	undo := s.FillDisk()
+	s.client.Do(backend.Request{Method: http.MethodPut, Send: 5 << 20})
+	s.client.Do(backend.Request{Method: http.MethodPut, Send: 500 << 10, RefuseOnce: true})
+	unkept := s.client.Do(backend.Request{Method: http.MethodPut, Send: 5 << 20, RefuseOnce: true})
+	if unkept.Outcome != backend.NodeError {
+		t.Errorf("want the node's own 503: %s", unkept)
+	}
+	undo()
+	s.client.Do(backend.Request{Method: http.MethodPut, Send: 5 << 20, RefuseOnce: true})
+	s.audit(func(c backend.Call) bool { return c.ID == unkept.ID })
+}
+
+func TestRunningOutOfDescriptorsBlamesNoNodeAndLosesNoEdit(t *testing.T) {
+	t.Parallel()
+	nodes := backend.StartMany(t, "a", "b")
+	s := front(t, nodes[0], "")
+	s.Status() // the admin connection stays open
+	s.client.Do(post)
+
+	undo := s.TakeDescriptors()
+	rig.Replace(t, s.Dir, "gateway.yaml", rig.FreePorts+backend.Config(nodes))
+	newcomer := backend.NewClient(t, s.URL).Go(post)
+	s.AwaitOutput("can't be accepted")
+	for range 4 {
+		time.Sleep(2 * time.Second) // a probe's interval, and too long idle for a POST to reuse a connection
+		if call := s.client.Do(post); !isUnavailable(call) {
+			t.Errorf("with no descriptors: %s", call)
+		}
+	}
+	if n := s.Node("default", "a"); n.Health != "HEALTHY" || n.Circuit != "CLOSED" || n.Failures != 0 {
+		t.Errorf("the node is blamed: %+v", n)
+	}
+
+	undo()
+	if call := <-newcomer; call.Outcome != backend.Right {
+		t.Errorf("a connection that waited to be accepted: %s", call)
+	}
+	rig.Eventually(t, "the edit is applied", func() bool { return len(s.Status().Pools["default"].Nodes) == 2 })
+}
+
+func TestGETsLeaveAHungNodeAndPOSTsStay(t *testing.T) {
+	t.Parallel()
+	nodes := backend.StartMany(t, "a", "b")
+	g := backend.Front(t, backend.Config(nodes, "strategy: ordered"))
+	client := backend.NewClient(t, g.URL)
+	nodes[0].Signal(syscall.SIGSTOP)
+	stays := client.Go(post)
+	upload := client.Go(backend.Request{Method: http.MethodPut, Send: 30 << 20})
+
+	for _, call := range []backend.Call{client.Do(backend.Request{}), <-upload} {
+		if call.Node != "b" {
+			t.Errorf("want an answer from b: %s", call)
+		}
+	}
+	g.AwaitOutput("turned UNHEALTHY")
+	nodes[0].Signal(syscall.SIGCONT)
+	if call := <-stays; call.Node != "a" {
+		t.Errorf("want an answer from a: %s", call)
+	}
+	g.AwaitHealthy()
+	client.Audit(nodes, nil)
+}
