@@ -14,20 +14,23 @@ import (
 
 func TestTwentyHugeUploadsAreReplayedFromDisk(t *testing.T) {
 	dir := t.TempDir()
-	s := front(t, backend.Start(t, "a"), fmt.Sprintf("replay: {dir: %q}", dir))
-	wait := s.client.Burst(20, backend.Request{Method: http.MethodPut, Send: 150e6, RefuseOnce: true})
-	rig.Eventually(t, "a body is on the disk", func() bool { return s.FilesOpenIn(dir) > 0 })
+	nodes := backend.StartMany(t, "a", "b")
+	g := backend.Front(t, fmt.Sprintf("replay: {dir: %q}\n", dir)+backend.Config(nodes, "strategy: ordered"))
+	client := backend.NewClient(t, g.URL)
+	nodes[0].Set(backend.Warming) // it reads each body to the end, and answers 503
+	wait := client.Burst(20, backend.Request{Method: http.MethodPut, Send: 150e6})
+	rig.Eventually(t, "a body is on the disk", func() bool { return g.FilesOpenIn(dir) > 0 })
 	wait()
 
-	s.audit(nil)
-	if runs := len(s.node.Ledger()); runs != 40 {
-		t.Errorf("the node had %d whole bodies, want each of 20 twice", runs)
+	client.Audit(nodes, nil)
+	if a, b := len(nodes[0].Ledger()), len(nodes[1].Ledger()); a != 20 || b != 20 {
+		t.Errorf("the nodes had %d and %d whole bodies, want 20 each", a, b)
 	}
-	peak := s.PeakMemory()
+	peak := g.PeakMemory()
 	if t.Logf("peak memory: %d MB", peak/1e6); peak > 200e6 {
 		t.Error("that is over 200 MB")
 	}
-	rig.Eventually(t, "no file is open", func() bool { return s.FilesOpenIn(dir) == 0 })
+	rig.Eventually(t, "no file is open", func() bool { return g.FilesOpenIn(dir) == 0 })
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}

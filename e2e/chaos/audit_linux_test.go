@@ -1,0 +1,148 @@
+package chaos
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"example.com/poolgate/e2e/rig"
+	"example.com/poolgate/e2e/rig/backend"
+)
+
+// Defaults that decide what a fault may cost.
+const (
+	inMemory        = 1 << 20
+	attempts        = 3
+	breakerRecovery = 5 * time.Second
+)
+
+// condition is a state of affairs that may cost a call something.
+type condition int
+
+const (
+	stopping condition = iota // from SIGTERM to the exit
+	dying                     // from SIGKILL to the exit
+	frozen
+	cutting
+	warming
+	diskFull
+	noDescriptors
+)
+
+type window struct {
+	condition condition
+	pool      string // empty for all
+	from, to  time.Time
+}
+
+// during records a condition, from now until end is called.
+func (s striker) during(c condition) (end func()) {
+	from := time.Now()
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.windows = append(s.windows, window{c, s.pool, from, time.Now()})
+	}
+}
+
+// met counts the times that a call was open during one of the conditions.
+func (r *round) met(c backend.Call, conditions ...condition) (times int) {
+	for _, w := range r.windows {
+		if slices.Contains(conditions, w.condition) && (w.pool == "" || "/"+w.pool == c.Path) && c.Start.Before(w.to) && c.End.After(w.from) {
+			times++
+		}
+	}
+	return times
+}
+
+// excused lists the honest errors that no gateway could have spared a caller.
+// Restarts, hangs, reloads and plugins excuse nothing by themselves.
+func (r *round) excused(c backend.Call) bool {
+	sentOnce := c.Method == http.MethodPost || c.Send > inMemory && r.met(c, diskFull, noDescriptors) > 0
+	stops := r.met(c, stopping, dying)
+	switch {
+	case c.Outcome == backend.Aborted:
+		return r.met(c, dying, cutting) > 0
+	case c.Outcome == backend.NodeError:
+		return r.met(c, warming) > 0 && (sentOnce || c.Path == "/solo" || stops > 0 || r.met(c, noDescriptors) > 0)
+	case c.Status == http.StatusBadGateway:
+		return stops >= attempts || stops > 0 && (sentOnce || r.met(c, warming, noDescriptors) > 0)
+	case c.Status == http.StatusServiceUnavailable:
+		recent := c
+		recent.Start = c.Start.Add(-breakerRecovery) // the only node's 503s may have opened its breaker
+		return r.met(c, noDescriptors) > 0 || c.Path == "/solo" && r.met(recent, warming) > 0
+	}
+	return false
+}
+
+func (r *round) audit(before rig.Samples) {
+	var after rig.Samples
+	rig.Eventually(r.t, "nothing is in flight, held or kept", func() bool {
+		after = r.gateway.Samples()
+		return after.Sum("poolgate_node_active_requests")+after.Sum("poolgate_pool_held_requests")+after.Sum("poolgate_replay_bytes") == 0
+	})
+	r.client.Audit(r.nodes(), r.excused)
+	calls, runs := r.client.Calls(), backend.Runs(r.nodes()...)
+	r.auditDepartures(calls, runs)
+	for pool := range r.pools {
+		ofPool := slices.DeleteFunc(slices.Clone(calls), func(c backend.Call) bool { return c.Path != "/"+pool })
+		r.auditCounters(pool, ofPool, runs, func(name string, labels ...string) int {
+			labels = append(labels, fmt.Sprintf("pool=%q", pool))
+			return after.Sum("poolgate_"+name, labels...) - before.Sum("poolgate_"+name, labels...)
+		})
+	}
+}
+
+// auditDepartures looks for POSTs that ran after their callers had left. One
+// that was sent in time may reach a ledger a little later, and on a frozen node
+// much later.
+func (r *round) auditDepartures(calls []backend.Call, runs map[string][]backend.Run) {
+	const inTransit = 500 * time.Millisecond
+	var faults []string
+	for _, c := range calls {
+		if ran := runs[c.ID]; c.Outcome == backend.Left && len(ran) > 0 && r.met(c, frozen) == 0 {
+			if late := ran[0].At.Sub(c.End); late > inTransit {
+				faults = append(faults, fmt.Sprintf("a POST ran %s after its caller had left: %s", late, c))
+			}
+		}
+	}
+	backend.Report(r.t, faults)
+}
+
+// auditCounters holds the growth of a pool's metrics against what callers saw
+// and nodes ran. The gateway can't know whether a head reached a caller that
+// left, nor whether a failed attempt ran, so these are the slack.
+func (r *round) auditCounters(pool string, calls []backend.Call, runs map[string][]backend.Run, counted func(string, ...string) int) {
+	want := func(what string, got, least, slack int) {
+		if got < least || got > least+slack {
+			r.t.Errorf("%s: /metrics has %d %s, want from %d to %d", pool, got, what, least, least+slack)
+		}
+	}
+	statuses, outcomes, ran := map[int]int{}, map[backend.Outcome]int{}, map[string]int{}
+	cut, allRuns := 0, 0
+	for _, c := range calls {
+		statuses[c.Status]++
+		outcomes[c.Outcome]++
+		if c.Outcome == backend.Aborted && c.Status != 0 {
+			cut++
+		}
+		for _, run := range runs[c.ID] {
+			ran[run.Node]++
+			allRuns++
+		}
+	}
+	r.t.Logf("%s: %v", pool, outcomes)
+
+	headless := statuses[0]
+	want("requests", counted("requests_total"), len(calls)-headless, headless)
+	for _, status := range []int{http.StatusOK, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout} {
+		want(fmt.Sprint("answers of ", status), counted("requests_total", fmt.Sprintf(`code="%d"`, status)), statuses[status], headless)
+	}
+	want("cut answers", counted("responses_cut_total"), cut, outcomes[backend.Aborted]-cut+outcomes[backend.Left])
+	mayNotHaveRun := counted("pool_retries_total") + outcomes[backend.Refused] + headless
+	want("attempts", counted("node_attempts_total"), allRuns, mayNotHaveRun)
+	for _, n := range r.pools[pool] {
+		want("attempts on "+n.Name, counted("node_attempts_total", fmt.Sprintf("node=%q", n.Name)), ran[n.Name], mayNotHaveRun)
+	}
+}

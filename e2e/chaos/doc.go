@@ -1,0 +1,9 @@
+// Package chaos puts the built gateway under load, mixes faults by seed, and
+// holds what each caller got against the backends' ledgers and /metrics.
+//
+//	go test ./chaos                            one round with the lanes on, one with them off
+//	go test ./chaos -seed 7                    the same order of faults as an earlier run
+//	go test ./chaos -v -timeout 0 -soak 30m    rounds for that long
+//
+// It needs Linux, where one process can lower another's limits.
+package chaos
