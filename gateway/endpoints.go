@@ -3,10 +3,12 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"slices"
+	"syscall"
 
 	"example.com/poolgate/gateway/certs"
 	"example.com/poolgate/gateway/config"
@@ -90,50 +92,48 @@ func (c *compiler) acme(l config.Listener) *certs.ACME {
 }
 
 // bind opens the snapshot's new addresses. An address on its way out that holds
-// the port of a new one, as 127.0.0.1:80 holds that of :80, makes way first, and
-// is opened again if the snapshot can't serve after all.
-func (s *snapshot) bind(previous *snapshot) (err error) {
-	var displaced []*endpoint
-	if previous != nil {
-		displaced = slices.DeleteFunc(slices.Clone(previous.endpoints), func(old *endpoint) bool { return !s.displaces(old) })
-	}
-	for _, old := range displaced {
-		old.listener.unbind()
-	}
-	var opened []*listener
+// the port of a new one, as 127.0.0.1:80 holds that of :80, makes way, and is
+// opened again if the snapshot can't serve after all.
+func (s *snapshot) bind(previous *snapshot) error {
+	var opened, displaced []*endpoint
 	for _, e := range s.endpoints {
 		if e.listener.socket != nil {
 			continue
 		}
-		if err = e.listener.bind(); err != nil {
-			err = fmt.Errorf("listener %s: %w", e.name, err)
-			break
+		err := e.listener.bind()
+		if errors.Is(err, syscall.EADDRINUSE) && previous != nil {
+			for _, old := range previous.endpoints {
+				if old.listener.socket != nil && !s.has(old.listener) && portOf(old.listener.address) == portOf(e.listener.address) {
+					old.listener.unbind()
+					displaced = append(displaced, old)
+				}
+			}
+			err = e.listener.bind()
 		}
-		opened = append(opened, e.listener)
+		if err != nil {
+			return errors.Join(fmt.Errorf("listener %s: %w", e.name, err), undoBind(opened, displaced))
+		}
+		opened = append(opened, e)
 	}
-	if err == nil {
-		return nil
-	}
-	for _, l := range opened {
-		l.unbind()
+	return nil
+}
+
+func undoBind(opened, displaced []*endpoint) (err error) {
+	for _, e := range opened {
+		e.listener.unbind()
 	}
 	for _, old := range displaced {
 		if lost := old.listener.bind(); lost != nil {
-			return fmt.Errorf("%w; and listener %s could not be opened again: %w", err, old.name, lost)
+			err = errors.Join(err, fmt.Errorf("listener %s could not be opened again: %w", old.name, lost))
+		} else {
+			old.listener.serve(old)
 		}
-		old.listener.serve(old)
 	}
 	return err
 }
 
-func (s *snapshot) displaces(old *endpoint) (needsPort bool) {
-	for _, e := range s.endpoints {
-		if e.listener == old.listener {
-			return false
-		}
-		needsPort = needsPort || e.listener.socket == nil && portOf(e.listener.address) == portOf(old.listener.address)
-	}
-	return needsPort
+func (s *snapshot) has(l *listener) bool {
+	return slices.ContainsFunc(s.endpoints, func(e *endpoint) bool { return e.listener == l })
 }
 
 func portOf(address string) string {

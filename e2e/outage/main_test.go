@@ -29,7 +29,9 @@ func front(t *testing.T, node *backend.Node, more string) solo {
 	return solo{g, node, backend.NewClient(t, g.URL)}
 }
 
-func (s solo) audit(excused func(backend.Call) bool) { s.client.Audit([]*backend.Node{s.node}, excused) }
+func (s solo) audit(excused func(backend.Call) bool) {
+	s.client.Audit([]*backend.Node{s.node}, excused)
+}
 
 var post = backend.Request{Method: http.MethodPost, Send: 300}
 

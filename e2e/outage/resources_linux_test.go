@@ -54,8 +54,9 @@ func TestAFullDiskCostsALargeUploadOnlyItsRetry(t *testing.T) {
 func TestRunningOutOfDescriptorsBlamesNoNodeAndLosesNoEdit(t *testing.T) {
 	t.Parallel()
 	nodes := backend.StartMany(t, "a", "b")
-	s := front(t, nodes[0], "")
-	s.Status() // the admin connection stays open
+	// With no health paths, each probe needs a descriptor.
+	g := backend.Front(t, "routes: [{path: /*, pool: default}]\npools: {default: {"+backend.List(nodes[0])+"}}")
+	s := solo{g, nodes[0], backend.NewClient(t, g.URL)}
 	s.client.Do(post)
 
 	undo := s.TakeDescriptors()
