@@ -193,7 +193,7 @@ func (p *Pool) settle(req *Request, a *Attempt, wish wish, now time.Time) (pause
 	n, verdict := a.Node, &a.Verdict
 	in := input{kind: attemptEnded, ticket: a.ticket, verdict: verdict, path: req.Path}
 	if verdict.Outcome != Neutral {
-		failed := verdict.Outcome == Failure
+		failed := verdict.Outcome == Failure || verdict.Shed
 		p.chooser.traffic.observe(now, a.Took, failed)
 		n.observe(&p.chooser.traffic, now, a.Took, failed)
 	}

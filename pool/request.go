@@ -100,6 +100,9 @@ type Verdict struct {
 
 	// Outcome is what the attempt says about the node.
 	Outcome Outcome
+	// Shed marks an answer that turned the work away without being a failure.
+	// Strategies score it as one, since its speed says nothing good of the node.
+	Shed bool
 	// Rest keeps requests away from the node for this long.
 	Rest time.Duration
 	// Reason describes the outcome for operators. It defaults to Err or Status.

@@ -152,10 +152,12 @@ func TestLatencyAvoidsASlowNodeAndTakesItBack(t *testing.T) {
 func TestANodeThatFailsFastDrawsNoTraffic(t *testing.T) {
 	for _, strategy := range []Strategy{LeastConnections(), Latency()} {
 		inCluster(t, "abc", func(o *Options) { o.Strategy, o.Breaker.Failures = strategy, 1<<20 }, func(c *cluster) {
-			c.answer("a", broken)
 			c.slow("b", 50*time.Millisecond)
 			c.slow("c", 50*time.Millisecond)
-			c.expectShare(strategy.Name(), c.traffic(300, 5*time.Second)["a"], 0, 0.25)
+			for _, fast := range []Verdict{broken, {Sent: true, Status: 429, Shed: true}} {
+				c.answer("a", fast)
+				c.expectShare(strategy.Name(), c.traffic(300, 5*time.Second)["a"], 0, 0.25)
+			}
 		})
 	}
 }
