@@ -63,7 +63,7 @@ func (p *Pool) refresh(now time.Time) {
 	if v.available {
 		p.abandonUnhealthy()
 	}
-	p.hold.noteAvailability(v.available, now)
+	p.hold.noteAvailability(v.available || !p.reached, now) // what was never up has no outage
 	p.dispatch(now)
 }
 

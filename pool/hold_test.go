@@ -116,6 +116,15 @@ func TestAPoolThatWasNeverReachedDoesNotHold(t *testing.T) {
 	})
 }
 
+func TestAnEmptyBeginningIsNoOutage(t *testing.T) {
+	inCluster(t, "a", func(o *Options) { o.Nodes = nil }, func(c *cluster) {
+		c.update(func(o *Options) { o.Nodes = []NodeSpec{{ID: "a"}} })
+		c.pass(3 * time.Second)
+		c.stop("a")
+		equal(c, "wait", c.post().took, 45*time.Second)
+	})
+}
+
 func TestWaitersGoOnAfterEnableOrToANewNode(t *testing.T) {
 	inCluster(t, "a", func(o *Options) { o.Probes.Off = true }, func(c *cluster) {
 		c.post()
