@@ -43,7 +43,7 @@ func NewReader(source io.Reader) *Reader {
 
 func (r *Reader) split(data []byte, atEOF bool) (advance int, event []byte, _ error) {
 	for {
-		i := bytes.IndexAny(data[r.seen:], "\r\n")
+		i := lineEnd(data[r.seen:])
 		if i < 0 {
 			r.seen = len(data)
 			return 0, nil, nil
@@ -67,6 +67,23 @@ func (r *Reader) split(data []byte, atEOF bool) (advance int, event []byte, _ er
 	}
 }
 
+// lineEnd finds the first CR or LF, or returns -1. It is bytes.IndexAny at the
+// speed of IndexByte, in steps so that a search never runs far past its answer.
+func lineEnd(data []byte) int {
+	const step = 256
+	for at := 0; at < len(data); at += step {
+		piece := data[at:min(at+step, len(data))]
+		lf, cr := bytes.IndexByte(piece, '\n'), bytes.IndexByte(piece, '\r')
+		if lf < 0 || cr >= 0 && cr < lf {
+			lf = cr
+		}
+		if lf >= 0 {
+			return at + lf
+		}
+	}
+	return -1
+}
+
 // Next returns the next event, or io.EOF at a clean end. An event that the end
 // cuts short is never returned.
 func (r *Reader) Next() (Event, error) {
@@ -78,8 +95,10 @@ func (r *Reader) Next() (Event, error) {
 		r.started, e.Raw = true, bytes.TrimPrefix(e.Raw, []byte("\uFEFF"))
 	}
 	dataLines := 0
-	for line := range bytes.FieldsFuncSeq(e.Raw, func(c rune) bool { return c == '\r' || c == '\n' }) {
-		name, value, _ := bytes.Cut(line, []byte(":"))
+	for rest := e.Raw; len(rest) > 0; {
+		end := lineEnd(rest)
+		name, value, _ := bytes.Cut(rest[:end], []byte(":"))
+		rest = rest[end+1:]
 		value = bytes.TrimPrefix(value, []byte(" "))
 		switch string(name) {
 		case "event":
