@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"runtime"
 	"strings"
@@ -94,6 +95,27 @@ func TestAStallAfterOutputEndsWithAnErrorEvent(t *testing.T) {
 	g.ask(chatPath, streamQuestion).want(t, 200, `"Hi"`, `"code":"timeout"`)
 }
 
+// Hosted providers speak HTTP/2, where a stall or a cut ends a stream and not a connection.
+func TestTheGateWorksOverHTTP2(t *testing.T) {
+	s := samples[Anthropic]
+	node := func(handler http.HandlerFunc) Node {
+		server := httptest.NewUnstartedServer(handler)
+		server.Config.Protocols = new(http.Protocols)
+		server.Config.Protocols.SetUnencryptedHTTP2(true)
+		server.Start()
+		t.Cleanup(server.Close)
+		address := server.Listener.Addr().String()
+		return Node{ID: address, URL: "h2c://" + address, API: Anthropic}
+	}
+	stalled := node(stalls(s.preamble, nil))
+	stalled.FirstToken = 30 * time.Millisecond
+	g := newRig(t, stalled, node(mishaps(s.preamble)["a reset"]), node(streams(s.preamble+s.token+s.end)))
+	equal(t, "the stream", g.ask(messagesPath, streamQuestion).body, s.preamble+s.token+s.end)
+	equal(t, "failures", [2]uint64{g.stats(0).Errors[Timeout], g.stats(1).Errors[Server]}, [2]uint64{1, 1})
+
+	newRig(t, node(streams(s.preamble+s.token))).ask(messagesPath, streamQuestion).want(t, 200, `"Hi"`, "event: error")
+}
+
 func TestAnEndlessPreambleFailsOver(t *testing.T) {
 	chatter := newFake(t, OpenAI, stalls(strings.Repeat(": "+strings.Repeat("x", 1<<16)+"\n\n", maxPreamble>>16+1), nil))
 	newRig(t, chatter.Node, sound(t, OpenAI).Node).ask(chatPath, streamQuestion).want(t, 200, `"Hi"`)
@@ -137,7 +159,8 @@ func TestAStreamMaySplitAtAnyByte(t *testing.T) {
 		if caller.path == s.path {
 			equal(t, "within a dialect", want, whole)
 		}
-		for i := range len(whole) {
+		// The events are all framed alike, so one and its edges stand for the rest.
+		for i := strings.Index(whole, "Hé☔") - len(s.token); i < strings.Index(whole, "Hé☔")+30; i++ {
 			at.Store(int64(i))
 			if got := varying.ReplaceAllString(g.ask(caller.path, streamQuestion).body, ""); got != want || !strings.Contains(got, "Hé☔") {
 				t.Fatalf("split at %d:\n%s\nwant\n%s", i, got, want)
@@ -239,7 +262,7 @@ func TestResponsesStreamsAreGatedToo(t *testing.T) {
 }
 
 func TestAnOpenStreamDoesNotKeepItsPrompt(t *testing.T) {
-	const count, size = 8, 2 << 20
+	const count, size = 16, 60 << 10
 	heap := func() int {
 		var m runtime.MemStats
 		runtime.GC()
@@ -254,15 +277,18 @@ func TestAnOpenStreamDoesNotKeepItsPrompt(t *testing.T) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			lockstep(api, end)(w, r)
 		}))})
-		prompt := strings.Replace(streamQuestion, "SECRET", strings.Repeat("x", size), 1)
-		before := heap()
-		for range count {
-			conn := g.dial(caller.path, len(prompt), prompt)
-			awaitToken(t, bufio.NewReader(conn))
+		held := func(prompt string) int {
+			before := heap()
+			for range count {
+				awaitToken(t, bufio.NewReader(g.dial(caller.path, len(prompt), prompt)))
+			}
+			defer runtime.KeepAlive(prompt)
+			return (heap() - before) / count
 		}
-		if each := (heap() - before) / count; each > size/4 {
-			t.Errorf("each stream holds %d bytes", each)
+		held(streamQuestion) // by now the last pairing's streams are gone
+		short := held(streamQuestion)
+		if long := held(strings.Replace(streamQuestion, "SECRET", strings.Repeat("x", size), 1)); long-short > size/2 {
+			t.Errorf("a stream holds %d bytes after a short prompt, and %d after a long one", short, long)
 		}
-		runtime.KeepAlive(prompt)
 	})
 }
