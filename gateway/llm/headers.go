@@ -12,6 +12,7 @@ import (
 	"example.com/poolgate/gateway/reply"
 )
 
+// anthropicVersion is the one in which translated requests are written.
 const anthropicVersion = "2023-06-01"
 
 // headerFor lists what a provider may see, and not what it may not: a provider

@@ -115,7 +115,10 @@ func (t *translation) toolResult(b *wire.Block) (_ wire.ChatMessage, images []wi
 	}
 	texts, images := separate(parts)
 	text := wire.Join(paragraph, texts...)
-	if b.IsError {
+	if b.Status == "running" {
+		t.refuse("a tool result that is still running", "")
+	}
+	if b.IsError || b.Status == "failed" {
 		text = wire.Join("", wire.Quote("Error: "), text)
 	}
 	return wire.ChatMessage{Role: "tool", ToolCallID: toolID(b.ToolUseID), Content: wire.TextOr[wire.Part]{Text: text}}, images

@@ -60,6 +60,7 @@ func Request(from wire.Object, to Target) (body []byte, dropped []string, _ *Unc
 
 // translation collects what one request loses.
 type translation struct {
+	size      int // of the original
 	dropped   []string
 	uncarried *Uncarried
 }
@@ -80,7 +81,7 @@ func (t *translation) finish(request any) ([]byte, []string, *Uncarried) {
 	if t.uncarried != nil {
 		return nil, nil, t.uncarried
 	}
-	return wire.Encode(request), t.dropped, nil
+	return wire.EncodeLarge(request, t.size), t.dropped, nil
 }
 
 // schema returns a JSON schema that is fit to be put in a request.
@@ -130,6 +131,7 @@ var messagesParameters = parameters{
 
 func (t *translation) read(from wire.Object, known parameters, request any) bool {
 	for _, m := range from.Members {
+		t.size += len(m.Value)
 		harmless, isBlocking := known.blocking[m.Name]
 		switch {
 		case !wire.IsSet(m.Value), slices.Contains(known.carried, m.Name):

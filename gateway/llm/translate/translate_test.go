@@ -114,7 +114,7 @@ func TestWhatWouldChangeTheAnswerIsNotCarried(t *testing.T) {
 		wire.OpenAI: {
 			`"tools":[{"type":"web_search_20250305"}],` + hi: "provider defines", `"mcp_servers":[{}],` + hi: "mcp_servers",
 			`"stop_sequences":["1","2","3","4","5"],` + hi: "four", prefilled: "assistant", user(`{"type":"document"}`): "content",
-			user(`{"type":"image","source":{"type":"file"}}`): "stores",
+			user(`{"type":"image","source":{"type":"file"}}`): "stores", user(`{"type":"tool_result","status":"running"}`): "running",
 		},
 	} {
 		for body, reason := range cases {

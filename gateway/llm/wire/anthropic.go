@@ -46,6 +46,7 @@ type Block struct {
 	ToolUseID string        `json:"tool_use_id,omitzero"`
 	Content   TextOr[Block] `json:"content,omitzero"`
 	IsError   bool          `json:"is_error,omitzero"`
+	Status    string        `json:"status,omitzero"`
 
 	CacheControl Raw `json:"cache_control,omitzero"`
 }

@@ -38,10 +38,22 @@ func Decode(data []byte, v any) error { return json.Unmarshal(data, v, verbatim)
 // Encode writes one line. Each [Raw] in v must be valid, as decoded ones are.
 func Encode(v any) []byte {
 	data, err := json.Marshal(v, verbatim)
-	if err != nil {
+	mustBeJSON(err)
+	return data
+}
+
+// EncodeLarge is Encode for a value of about a size, whose room is then made once.
+func EncodeLarge(v any, size int) []byte {
+	// The encoder doubles a buffer that has less than a quarter of its length to spare.
+	out := bytes.NewBuffer(make([]byte, 0, size+size/2))
+	mustBeJSON(json.MarshalWrite(out, v, verbatim))
+	return out.Bytes()
+}
+
+func mustBeJSON(err error) {
+	if err != nil { // which may quote the value
 		panic("wire: a value that is not JSON was put in a message")
 	}
-	return data
 }
 
 // IsObject reports whether data is one valid JSON object. Its depth is bounded
