@@ -90,8 +90,12 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	switch condition(b.condition.Load()) {
 	case failing:
-		w.WriteHeader(http.StatusServiceUnavailable)
-		_, _ = io.WriteString(w, `{"error":{"type":"server_error","message":"`+b.name+` is overloaded"}}`+"\n")
+		status := http.StatusServiceUnavailable
+		if b.provider {
+			status = http.StatusInternalServerError // at which a chain moves on with no second try
+		}
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, `{"error":{"type":"server_error","message":"`+b.name+` is failing"}}`+"\n")
 		return
 	case slow:
 		select {

@@ -14,26 +14,29 @@ import (
 
 const restartTakes = 3 * time.Second
 
+var errEnding = errors.New("the demo is ending")
+
 // tour is what an empty line runs, a step at a time.
 var tour = []struct{ command, shows string }{
 	{"stop a", "failover: b and c take its requests"},
 	{"restart all", "hold: requests wait out 3 s with no backend"},
-	{"fail b", "the breaker: b answers 503, and is left out"},
-	{"restore b; slow c", "the strategy steers round a slow node"},
+	{"slow c", "the strategy steers round a slow node"},
 	{"strategy latency", "a live edit of the config swaps the strategy"},
+	{"restore c; fail b", "the breaker: b answers with errors, and is left out"},
 	{"fail llm1; chat", "the LLM chain falls over to its second provider"},
 	{"restore all", "everything is well again"},
 }
 
-const help = `stop NAME      close its port, as a crash would
+const help = `NAME is a, b, c, llm1, llm2 or all.
+stop NAME      close its port, as a crash would
 restart NAME   stop it for 3 s
-fail NAME      make it answer 503
+fail NAME      make it answer with errors
 slow NAME      make it take 2 s
-restore NAME   make it well; NAME is a, b, c, llm1, llm2 or all
+restore NAME   make it well again
 chat           send a prompt to the LLM chain
-strategy NAME  put p2c, latency, ordered or another in the config
-build          swap in your edits to the Wasm strategy's source,
-               %s
+strategy WORD  swap to p2c, latency, ordered or another
+build          swap in your edits to src/p2c/main.go,
+               which is beside the config
 traffic        report what callers meet in the next 3 s
 quit           end the demo`
 
@@ -44,7 +47,7 @@ var conditions = map[string]struct {
 }{
 	"stop":    {stopped, "stopped"},
 	"slow":    {slow, "2 s for each answer"},
-	"fail":    {failing, "503 for each request"},
+	"fail":    {failing, "an error for each request"},
 	"restore": {healthy, "well again"},
 }
 
@@ -55,11 +58,11 @@ func (d *demo) readCommands(in io.Reader, obey func(string) (string, error)) {
 }
 
 // remoteControl takes a command as the body of a POST.
-func (d *demo) remoteControl(obey func(string) (string, error)) http.Handler {
+func remoteControl(obey func(string) (string, error)) http.Handler {
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPost {
 			w.Header().Set("Allow", http.MethodPost)
-			http.Error(w, "POST one of these:\n"+d.help(), http.StatusMethodNotAllowed)
+			http.Error(w, "POST one of these:\n"+help, http.StatusMethodNotAllowed)
 			return
 		}
 		line, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 1024))
@@ -76,14 +79,12 @@ func (d *demo) remoteControl(obey func(string) (string, error)) http.Handler {
 	}))
 }
 
-func (d *demo) help() string { return fmt.Sprintf(help, d.folder.path("src", plugin, "main.go")) }
-
 // obey runs a line of commands, which semicolons separate, and shows each outcome.
 func (d *demo) obey(ctx context.Context, line string, quit func()) (outcomes string, err error) {
 	d.commanding.Lock()
 	defer d.commanding.Unlock()
 	if ctx.Err() != nil {
-		return "", errors.New("the demo is ending")
+		return "", errEnding
 	}
 	if strings.TrimSpace(line) == "" {
 		step := tour[d.step%len(tour)]
@@ -123,7 +124,7 @@ func (d *demo) run(ctx context.Context, verb string, args []string, quit func())
 		d.traffic.measure()
 		return "counting for " + measuredFor.String(), nil
 	case "help", "?":
-		return d.help(), nil
+		return help, nil
 	case "quit", "exit", "q":
 		quit()
 		return "ending", nil
@@ -140,7 +141,7 @@ func (d *demo) restart(ctx context.Context, names []string) (string, error) {
 	select {
 	case <-time.After(restartTakes):
 	case <-ctx.Done():
-		return "", errors.New("the demo is ending")
+		return "", errEnding
 	}
 	return d.change("restore", names)
 }

@@ -73,7 +73,7 @@ func Run(ctx context.Context, opts Options) error {
 		_ = os.RemoveAll(string(d.folder))
 		return err
 	}
-	d.screen.print("\nThe demo has stopped. Your edits and the gateway's log stay in %s\n", d.folder)
+	d.screen.print("\nThe demo has stopped. Your edits and the gateway's log stay in\n%s\n", d.folder)
 	return err
 }
 
@@ -117,13 +117,12 @@ func (d *demo) serve(ctx context.Context, opts Options, control net.Listener) er
 	defer quit()
 
 	obey := func(line string) (string, error) { return d.obey(ctx, line, quit) }
-	remote := &http.Server{Handler: d.remoteControl(obey), ReadHeaderTimeout: 10 * time.Second}
+	remote := &http.Server{Handler: remoteControl(obey), ReadHeaderTimeout: 10 * time.Second}
 	defer remote.Close()
 
-	log := &narrator{screen: d.screen, onReload: d.traffic.measure}
+	log := &narrator{screen: d.screen, folder: d.folder, onReload: d.traffic.measure}
 	return gateway.New(gateway.Options{
-		// The environment is left out: BACKEND_NODES would replace the sample backends.
-		Source:  config.Source{Path: d.folder.path(configFile), Named: true, LookupEnv: noVariables},
+		Source:  config.Source{Path: d.folder.path(configFile), Named: true, LookupEnv: os.LookupEnv},
 		Version: opts.Version,
 		LogTo:   io.MultiWriter(log, logFile),
 		OnReady: func() {
@@ -137,8 +136,6 @@ func (d *demo) serve(ctx context.Context, opts Options, control net.Listener) er
 		},
 	}).Run(ctx)
 }
-
-func noVariables(string) (string, bool) { return "", false }
 
 const anyPort = "127.0.0.1:0"
 
@@ -173,7 +170,7 @@ func (d *demo) welcome(typing bool, admin, control string) {
 		text += fmt.Sprintf("Send these commands, like this:\n  curl %s -d '%s'\n\n", control, tour[0].command)
 	}
 	for _, step := range tour {
-		text += "  " + s.paint(bold, fmt.Sprintf("%-17s", step.command)) + " " + step.shows + "\n"
+		text += "  " + s.paint(bold, fmt.Sprintf("%-18s", step.command)) + " " + step.shows + "\n"
 	}
 	s.print("%s\n%s\n\n", text, s.paint(dim, "help lists every command. Ctrl-C ends the demo."))
 }

@@ -3,6 +3,7 @@ package demo
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 // narrator reads the gateway's log, and retells the changes of state in short.
 type narrator struct {
 	screen   *screen
+	folder   folder
 	onReload func()
 
 	mu            sync.Mutex
@@ -68,7 +70,11 @@ func (n *narrator) tell(e entry) {
 	say := n.screen.event
 	switch pool.EventType(e.Msg) {
 	case pool.FailoverTriggered:
-		say(yellow, "failover", fmt.Sprintf("from %s to %s (%s)", e.From, e.To, lastPart(e.Cause)))
+		if e.From == e.To {
+			say(yellow, "retry", fmt.Sprintf("%s is asked again (%s)", e.From, lastPart(e.Cause)))
+		} else {
+			say(yellow, "failover", fmt.Sprintf("from %s to %s (%s)", e.From, e.To, lastPart(e.Cause)))
+		}
 	case pool.HealthChanged:
 		if e.To != pool.Healthy.String() {
 			say(yellow, "probe", e.Node+" is "+e.To)
@@ -90,7 +96,8 @@ func (n *narrator) tell(e entry) {
 		say(green, "reload", strings.TrimPrefix(e.Cause, "a file changed: "))
 		n.onReload()
 	case pool.ConfigRejected:
-		say(red, "reload", "rejected, and the last good config goes on serving:\n"+e.Cause)
+		say(red, "reload", "rejected, and the last good config goes on serving:\n"+
+			strings.ReplaceAll(e.Cause, string(n.folder)+string(filepath.Separator), ""))
 	default:
 		if e.Level != "INFO" && e.Level != "DEBUG" || e.Node != "" && e.Cause != "" {
 			say(yellow, "gateway", strings.Join(strings.Fields(e.Msg+" "+e.Node+" "+e.Cause), " "))
