@@ -1,0 +1,44 @@
+// Puts the panels on the page, and keeps the model fresh while the page is seen.
+
+import { config } from "./config.js";
+import { askForToken } from "./dialogs.js";
+import { h, patch } from "./dom.js";
+import { banners, header, verdict } from "./header.js";
+import { Model } from "./model.js";
+import { overview } from "./overview.js";
+import { plugins } from "./plugins.js";
+import { pools } from "./pools.js";
+import { timeline } from "./timeline.js";
+import { traces } from "./traces.js";
+
+const REFRESH_MS = 1000;
+
+const app = /** @type {HTMLElement} */ (document.querySelector("#app"));
+let frame = 0;
+const model = new Model(() => (frame ||= requestAnimationFrame(render)));
+
+function render() {
+  frame = 0;
+  const { status } = model;
+  const focused = /** @type {HTMLElement} */ (document.activeElement);
+  patch(app, [
+    header(model),
+    banners(model),
+    h(`main.${model.link}`, {}, status && [
+      overview(model, status),
+      h("div.columns", {},
+        h("div.stack", {}, pools(model, status), traces(model)),
+        h("div.stack", {}, timeline(model), plugins(status), config(model, status))),
+    ]),
+  ]);
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // it was moved within a list
+  document.title = `${verdict(model).text} · Poolgate`;
+}
+
+document.documentElement.style.colorScheme = localStorage.getItem("theme") ?? "";
+for (;;) {
+  if (document.hidden) model.rest(); // a browser has only six connections to a host
+  else await model.refresh();
+  if (model.link === "locked") await askForToken();
+  else await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+}

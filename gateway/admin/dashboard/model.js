@@ -1,0 +1,121 @@
+// What the dashboard knows, and how it keeps that current.
+
+import * as api from "./api.js";
+
+/** @import {Entry, PoolNode, Sample, Status, Trace} from "./types.js" */
+
+export const HISTORY_MS = 5 * 60_000;
+export const TRACE_PAGE = 8;
+const MAX_EVENTS = 1000;
+/** A node's share of traffic is taken over this many updates. */
+const SHARE_UPDATES = 10;
+
+export class Model {
+  /** @type {Status | undefined} */ status;
+  /** @type {Sample[]} */ history = [];
+  /** @type {Trace[]} */ traces = [];
+  /** Newest first. @type {Entry[]} */ events = [];
+  /** @type {"connecting" | "live" | "lost" | "locked"} */ link = "connecting";
+  /** Why the last button did not work. */ failure = "";
+
+  // What the viewer has chosen.
+  nodeFilter = "";
+  traceFilter = "";
+  openTrace = "";
+  /** The time under the pointer in a chart, or 0. */ cursor = 0;
+  /** How far each long list has been unfolded. @type {Map<string, number>} */ limits = new Map();
+
+  /** Each node's requests at the latest updates. @type {Map<string, number>[]} */ #counts = [];
+  /** @type {AbortController | undefined} */ #stream;
+  #asked = 0;
+  #answered = 0;
+
+  /** @param {() => void} changed */
+  constructor(changed) {
+    this.changed = changed;
+  }
+
+  /** @param {Partial<Model>} fields */
+  set(fields) {
+    Object.assign(this, fields);
+    this.changed();
+  }
+
+  async refresh() {
+    const turn = ++this.#asked;
+    const search = new URLSearchParams({ q: this.traceFilter.trim(), limit: `${(this.limits.get("traces") ?? TRACE_PAGE) + 1}` });
+    try {
+      const [status, samples, traces] = await Promise.all([
+        api.get("status"), api.get(`history?after=${this.history.at(-1)?.unix_ms ?? 0}`), api.get(`requests?${search}`),
+      ]);
+      if (turn < this.#answered) return;
+      this.#answered = turn;
+      this.#take(status, samples);
+      // The list holds still while a request is being read.
+      this.set({ link: "live", traces: this.openTrace ? this.traces : traces });
+      if (!this.#stream) this.#follow();
+    } catch (error) {
+      this.rest();
+      this.set({ link: error instanceof api.Refusal && error.status === 401 ? "locked" : "lost" });
+    }
+  }
+
+  /** Lets go of the event stream until the next refresh. */
+  rest() {
+    this.#stream?.abort();
+  }
+
+  /** @param {Status} status @param {Sample[]} samples */
+  #take(status, samples) {
+    if (status.started !== this.status?.started) this.#counts = [];
+    this.status = status;
+    const counts = Object.entries(status.pools).flatMap(([name, pool]) =>
+      pool.nodes.map((node) => /** @type {const} */ ([`${name}/${node.id}`, node.requests])));
+    this.#counts = [...this.#counts.slice(-SHARE_UPDATES), new Map(counts)];
+
+    const known = this.history.at(-1)?.unix_ms ?? 0;
+    this.history = [...this.history, ...samples.filter((sample) => sample.unix_ms > known)]
+      .filter((sample) => sample.unix_ms > Date.parse(status.time) - HISTORY_MS);
+  }
+
+  async #follow() {
+    this.#stream = new AbortController();
+    /** @type {Map<number, Entry>} */
+    const events = new Map();
+    try {
+      for await (const batch of api.events(this.#stream.signal)) {
+        for (const entry of batch) events.set(entry.id, entry);
+        const kept = [...events.values()].sort((a, b) => Date.parse(b.time) - Date.parse(a.time) || b.id - a.id);
+        for (const entry of kept.splice(MAX_EVENTS)) events.delete(entry.id);
+        this.set({ events: kept });
+      }
+    } catch {
+      // The next refresh opens another stream, or finds that the gateway is gone.
+    }
+    this.#stream = undefined;
+  }
+
+  /**
+   * Each node's share of its pool's recent attempts, or of all if none is recent.
+   * @param {string} pool @param {PoolNode[]} nodes
+   */
+  shares(pool, nodes) {
+    const recent = nodes.map((node) => Math.max(0, node.requests - (this.#counts[0].get(`${pool}/${node.id}`) ?? 0)));
+    const counts = recent.some((n) => n > 0) ? recent : nodes.map((node) => node.requests);
+    const total = counts.reduce((a, b) => a + b, 0) || 1;
+    return new Map(nodes.map((node, i) => [node, counts[i] / total]));
+  }
+
+  /** Carries out a command, and shows its effect at once. @param {string} path */
+  async command(path) {
+    try {
+      await api.post(path);
+      this.failure = "";
+    } catch (error) {
+      // A rejected reload is in the status, which has its own banner.
+      const isRejected = error instanceof api.Refusal && error.status === 422;
+      this.failure = isRejected ? "" : /** @type {Error} */ (error).message;
+    }
+    await this.refresh();
+  }
+}

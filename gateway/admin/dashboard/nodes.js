@@ -1,0 +1,89 @@
+// The table of a pool's nodes, or of an LLM chain's providers.
+
+import { confirmDrain } from "./dialogs.js";
+import { h } from "./dom.js";
+import { count, duration, percent, span, words } from "./format.js";
+import { STATE_TONES, badge } from "./parts.js";
+
+/** @import {Model} from "./model.js" */
+/** @import {Pool, PoolNode} from "./types.js" */
+
+/** @typedef {Record<string, (node: PoolNode) => string>} Columns */
+
+/** @type {Columns} */
+const HTTP_COLUMNS = {
+  Active: (node) => count(node.active),
+  Latency: (node) => duration(node.latency_ms),
+  Requests: (node) => count(node.requests),
+  Failures: (node) => count(node.failures),
+};
+
+/** @type {Columns} */
+const LLM_COLUMNS = {
+  Active: HTTP_COLUMNS.Active,
+  "First token": ({ llm }) => duration(llm?.first_token.count && (1000 * llm.first_token.sum_seconds) / llm.first_token.count),
+  Answers: ({ llm }) => count(llm?.answers ?? 0),
+  "Tokens in/out": ({ llm }) => `${count(llm?.tokens_in ?? 0)} / ${count(llm?.tokens_out ?? 0)}`,
+};
+
+/** @param {Model} model @param {string} name @param {Pool} pool @param {PoolNode[]} nodes */
+export function nodeTable(model, name, pool, nodes) {
+  const columns = Object.entries(pool.kind === "llm" ? LLM_COLUMNS : HTTP_COLUMNS);
+  const shares = model.shares(name, pool.nodes);
+  const now = model.status?.time ?? "";
+
+  /** @param {PoolNode} node */
+  function rows(node) {
+    const tone = STATE_TONES[node.state];
+    const share = shares.get(node) ?? 0;
+    const notes = explain(node, now);
+    return h(`tbody.${tone}`, { key: node.id, "data-node": node.id },
+      h("tr", {},
+        h("th", { scope: "row" },
+          h("b", { title: node.id }, node.llm && h("span.step", {}, `${pool.nodes.indexOf(node) + 1}`), node.id),
+          h("small", { title: node.url }, describe(node))),
+        h("td", {},
+          badge(tone, node.state), h("span.dim", { title: `Since ${new Date(node.since).toLocaleString()}` }, ` ${span(node.since, now)}`),
+          h("small", {}, `${node.health === "UNKNOWN" ? "no probe result" : words(node.health)} · breaker ${words(node.circuit)}`)),
+        h("td", {}, h("div.share", {}, h("span.bar", {}, h("i", { style: `width: ${100 * share}%` })), percent(share))),
+        columns.map(([, cell]) => h("td.number", {}, cell(node))),
+        h("td.number", {}, toggle(model, name, pool, node))),
+      notes && h("tr.reason", {}, h("td"), h("td", { colspan: columns.length + 3 }, notes)));
+  }
+
+  return h("div.scroll", {}, h("table.nodes", {},
+    h("thead", {}, h("tr", {},
+      ["Node", "State", "Share"].map((title) => h("th", { scope: "col" }, title)),
+      columns.map(([title]) => h("th.number", { scope: "col" }, title)),
+      h("td"))),
+    nodes.map(rows)));
+}
+
+/** @param {PoolNode} node */
+function describe({ llm, url, priority }) {
+  if (llm) return [llm.api, llm.model].filter(Boolean).join(" · ");
+  return url.replace(/^http:\/\//, "") + (priority ? ` · priority ${priority}` : "");
+}
+
+/** Why a node is not in full service, and what has gone wrong with a provider. @param {PoolNode} node @param {string} now */
+function explain({ reason, rests_until, llm }, now) {
+  /** @param {string} title @param {Record<string, number>} counts */
+  function tally(title, counts = {}) {
+    const seen = Object.entries(counts ?? {}).filter(([, n]) => n > 0);
+    return seen.length && `${title}: ${seen.map(([what, n]) => `${count(n)} ${words(what)}`).join(", ")}`;
+  }
+  return [llm?.rest_reason || reason, rests_until && `back in ${span(now, rests_until)}`, tally("errors", llm?.errors), tally("skipped", llm?.skips)]
+    .filter(Boolean).join(" · ");
+}
+
+/** @param {Model} model @param {string} name @param {Pool} pool @param {PoolNode} node */
+function toggle(model, name, pool, node) {
+  const verb = node.draining ? "Enable" : "Drain";
+  async function onclick() {
+    const isLast = !pool.nodes.some((other) => other !== node && other.state === "up");
+    if (node.draining || (await confirmDrain(node.id, isLast))) {
+      await model.command(`pools/${encodeURIComponent(name)}/nodes/${encodeURIComponent(node.id)}/${verb.toLowerCase()}`);
+    }
+  }
+  return h(node.draining ? "button.primary" : "button", { onclick, "aria-label": `${verb} ${node.id}` }, verb);
+}

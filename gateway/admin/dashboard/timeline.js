@@ -1,0 +1,53 @@
+// The events, newest first.
+
+import { h } from "./dom.js";
+import { clock, count, span, words } from "./format.js";
+import { fold, mark, panel } from "./parts.js";
+
+/** @import {Entry} from "./types.js" */
+/** @import {Tone} from "./parts.js" */
+
+const PAGE = 8;
+
+/** @type {Record<string, Tone>} */
+const ARRIVAL_TONES = {
+  HEALTHY: "good", CLOSED: "good", ENABLED: "good", DEGRADED: "warn", HALF_OPEN: "warn", UNHEALTHY: "bad", OPEN: "bad", DRAINING: "paused",
+};
+
+/** @param {Entry} entry @returns {[Tone, string]} */
+function headline({ type, node, plugin, from, to = "" }) {
+  const tone = ARRIVAL_TONES[to] ?? "note";
+  switch (type) {
+    case "health_changed":
+    case "drain_changed": return [tone, `${node} is ${words(to)}`];
+    case "circuit_changed": return [tone, `${node}: breaker ${words(to)}`];
+    case "node_resting": return ["warn", `${node} rests until ${clock(to)}`];
+    case "failover_triggered": return ["note", from === to ? `Retried on ${to}` : `Retried: ${from} → ${to}`];
+    case "failover_exhausted": return ["bad", "No retry was possible"];
+    case "hold_started": return ["paused", "Holding requests"];
+    case "hold_ended": return ["note", "The hold has ended"];
+    case "plugin_fault": return ["bad", `Fault in plugin ${plugin}`];
+    case "probe_path_wrong": return ["bad", "The probe's path looks wrong"];
+    case "config_applied": return ["good", "Config applied"];
+    case "config_rejected": return ["bad", "Config rejected"];
+    default: return ["note", words(type)];
+  }
+}
+
+/** @param {import("./model.js").Model} model */
+export function timeline(model) {
+  const [entries, buttons] = fold(model, "events", model.events, PAGE);
+  return panel("timeline", "Timeline", false,
+    entries.length ? h("ol", {}, entries.map(item)) : h("p.empty", {}, "Nothing has happened yet."),
+    buttons);
+}
+
+/** @param {Entry} entry */
+function item(entry) {
+  const [tone, text] = headline(entry);
+  return h("li", { key: entry.id },
+    mark(tone),
+    h("b", {}, text, entry.count > 1 && h("span.chip", {}, `×${count(entry.count)} in ${span(entry.first, entry.time)}`)),
+    h("time.dim", { datetime: entry.time, title: new Date(entry.time).toLocaleString() }, clock(entry.time)),
+    h("p.dim", {}, [entry.pool, entry.cause].filter(Boolean).join(" · ")));
+}

@@ -1,0 +1,57 @@
+// The shapes of the admin API's answers. Times are RFC 3339 text.
+
+/** @typedef {"up" | "degraded" | "trial" | "resting" | "tripped" | "down" | "draining"} State */
+
+/**
+ * @typedef {{api: string, model: string, answers: number, errors: Record<string, number>,
+ *   first_token: {count: number, sum_seconds: number}, tokens_in: number, tokens_out: number,
+ *   skips: Record<string, number>, rest_reason?: string}} Provider
+ */
+
+/**
+ * @typedef {{id: string, url: string, weight: number, priority: number, labels?: Record<string, string>,
+ *   state: State, health: string, circuit: string, draining: boolean, rests_until?: string,
+ *   reason: string, since: string, active: number, requests: number, failures: number,
+ *   latency_ms: number, llm?: Provider}} PoolNode
+ */
+
+/**
+ * @typedef {{kind: string, strategy: string, available: boolean, held: number, held_total: number,
+ *   requests: number, retries: number, nodes: PoolNode[]}} Pool
+ */
+
+/**
+ * @typedef {{sha256: string, kind: string, state: string, calls: number, faults: number,
+ *   last_fault: string, mean_call_ns: number, memory_bytes: number}} Plugin
+ */
+
+/**
+ * @typedef {{generation: number, file: string, applied: string, warnings?: string[],
+ *   last_reload: string, changes?: string[], last_error: string}} Config
+ */
+
+/**
+ * @typedef {{version: string, time: string, started: string, stopping: boolean, config: Config,
+ *   pools: Record<string, Pool>, plugins: Record<string, Plugin>}} Status
+ */
+
+/** @typedef {{rate: number, errors: number, refused: number, p50_ms?: number, p99_ms?: number, held: number}} Point */
+
+/** @typedef {{unix_ms: number, total: Point, pools: Record<string, Point>}} Sample */
+
+/**
+ * @typedef {{id: number, type: string, time: string, first: string, count: number,
+ *   pool?: string, node?: string, plugin?: string, from?: string, to?: string, cause: string}} Entry
+ */
+
+/**
+ * @typedef {{number: number, node: string, picked_by: string, start_ms: number, held_ms: number,
+ *   took_ms: number, outcome: string, result: string, decision?: string}} Attempt
+ */
+
+/**
+ * @typedef {{id: string, time: string, method: string, path: string, route: string, pool: string,
+ *   status: number, error?: string, latency_ms: number, held_ms: number, attempts: Attempt[]}} Trace
+ */
+
+export {};
