@@ -12,13 +12,14 @@ import { count, duration, percent } from "./format.js";
  * @property {((point: Point) => number | undefined)[]} lines the first is the one that is read out
  * @property {(value: number | undefined) => string} format
  * @property {number} floor the least that the top of a chart stands for, so that noise stays small
+ * @property {boolean} [isLog] keeps one slow moment from flattening the rest
  */
 
 /** @type {Record<"rate" | "errors" | "latency" | "held", Measure>} */
 export const MEASURES = {
   rate: { name: "rate", lines: [(p) => p.rate], format: (n = 0) => `${count(n)}/s`, floor: 1 },
   errors: { name: "errors", lines: [(p) => (p.rate ? p.errors / p.rate : 0)], format: (n = 0) => percent(n), floor: 0.01 },
-  latency: { name: "latency", lines: [(p) => p.p50_ms, (p) => p.p99_ms], format: duration, floor: 1 },
+  latency: { name: "latency", lines: [(p) => p.p50_ms, (p) => p.p99_ms], format: duration, floor: 1, isLog: true },
   held: { name: "held", lines: [(p) => p.held], format: (n = 0) => count(n), floor: 5 },
 };
 
@@ -57,6 +58,8 @@ export function chart(model, measure, pool) {
   const lines = measure.lines.map((line) => history.map((sample) => line(pointOf(sample, pool))));
   const peak = Math.max(0, ...lines.flat().map((value) => value ?? 0));
   const top = roundUp(Math.max(peak, measure.floor));
+  /** @param {number} value */
+  const y = (value) => (100 - 100 * (measure.isLog ? Math.log1p(value) / Math.log1p(top) : value / top)).toFixed(1);
   /** @param {number} time */
   const x = (time) => ((100 * (time - from)) / (to - from)).toFixed(2);
 
@@ -67,7 +70,7 @@ export function chart(model, measure, pool) {
     values.forEach((value, i) => {
       if (value === undefined) return;
       if (values[i - 1] === undefined || history[i].unix_ms - history[i - 1].unix_ms > GAP_MS) runs.push([]);
-      runs.at(-1)?.push([x(history[i].unix_ms), (100 - (100 * value) / top).toFixed(1)]);
+      runs.at(-1)?.push([x(history[i].unix_ms), y(value)]);
     });
     // Each run repeats its first point, so that a run of one is a dot.
     const paths = runs.map((run) => `M${run[0]}L${run.join(" ")}`);
@@ -84,7 +87,7 @@ export function chart(model, measure, pool) {
   }
 
   return h(`div.chart.${measure.name}`, { onpointermove: point, onpointerleave: () => model.set({ cursor: 0 }) },
-    h("span.scale", { "aria-hidden": "true" }, measure.format(top)),
+    h("span.scale", { "aria-hidden": "true" }, measure.format(top), measure.isLog && ", log scale"),
     h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `Recent ${measure.name}, at most ${measure.format(peak)}` },
       lines.map(draw).reverse(),
       cursor >= from && cursor > 0 && h("path.cursor", { d: `M${x(cursor)},0V100` })));

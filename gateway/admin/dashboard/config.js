@@ -18,6 +18,6 @@ export function config(model, { config, time, version }) {
       changes.length > 0 && h("ul", {}, changes.map((change) => h("li", {}, change))),
       changedNothing && h("p", {}, "The last reload changed nothing."),
       (config.warnings ?? []).map((warning) => h("p", {}, mark("warn"), ` ${warning}`)),
-      h("p.dim", {}, h("small", { title: config.file }, config.file || "No config file"), h("small", {}, `Poolgate ${version}`))),
+      h("p.dim", {}, h("small", { title: config.file }, `${config.file.split(/[\\/]/).at(-1) || "No config file"} · Poolgate ${version}`))),
     buttons);
 }

@@ -45,9 +45,10 @@ export function timeline(model) {
 /** @param {Entry} entry */
 function item(entry) {
   const [tone, text] = headline(entry);
+  const lasted = span(entry.first, entry.time);
   return h("li", { key: entry.id },
     mark(tone),
-    h("b", {}, text, entry.count > 1 && h("span.chip", {}, `×${count(entry.count)} in ${span(entry.first, entry.time)}`)),
+    h("b", {}, text, entry.count > 1 && h("span.chip", { title: "The latest of them is described" }, `×${count(entry.count)}${lasted === "0s" ? "" : ` in ${lasted}`}`)),
     h("time.dim", { datetime: entry.time, title: new Date(entry.time).toLocaleString() }, clock(entry.time)),
     h("p.dim", {}, [entry.pool, entry.cause].filter(Boolean).join(" · ")));
 }
