@@ -11,8 +11,12 @@ import (
 	"example.com/poolgate/gateway/http1"
 )
 
-// acceptPause follows a failed accept, which most often means no descriptors.
-const acceptPause = 20 * time.Millisecond
+const (
+	// acceptPause follows a failed accept, which most often means no descriptors.
+	acceptPause = 20 * time.Millisecond
+	// backlogTime is ample to accept the connections that queued meanwhile.
+	backlogTime = 5 * time.Second
+)
 
 // listener is an open address. It outlives configs, and so do its connections:
 // each request goes to the endpoint of the moment.
@@ -76,18 +80,21 @@ func (l *listener) serve(e *endpoint) {
 
 func (l *listener) accept(socket net.Listener, done chan<- struct{}) {
 	defer close(done)
-	var warned time.Time
+	var warned, failed time.Time
 	for {
 		conn, err := socket.Accept()
 		switch {
+		case err == nil && !failed.IsZero() && time.Since(failed) < backlogTime && hasHungUp(conn):
+			// Its request is there to be read, and would run for a caller who gave up.
+			_ = conn.Close()
 		case err == nil:
 			now := l.now.Load()
 			now.server.Serve(conn, now.tls)
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:
-			if time.Since(warned) > summaryInterval {
-				warned = time.Now()
+			if failed = time.Now(); failed.Sub(warned) > summaryInterval {
+				warned = failed
 				l.gateway.log.Warn("connections can't be accepted for now", "error", err)
 			}
 			time.Sleep(acceptPause)

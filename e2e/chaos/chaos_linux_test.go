@@ -72,6 +72,7 @@ func newWorld(t *testing.T) *world {
 	rig.WriteFile(t, dir, "gateway.yaml", rig.FreePorts+w.config())
 	rig.WriteFile(t, dir, "plugins.d/mine.wasm", w.plugins[0])
 	w.gateway = rig.Launch(t, rig.Command(t, dir))
+	t.Cleanup(func() { rig.WriteFile(t, t.ArtifactDir(), "gateway.log", w.gateway.Output()) })
 	w.gateway.AwaitHealthy()
 	return w
 }
@@ -149,32 +150,32 @@ func between(random *rand.Rand, least, most int) time.Duration {
 	return time.Duration(least+random.IntN(most-least+1)) * time.Millisecond
 }
 
-// inflictAll gives each pool every node fault, in an order of its own, while the
-// gateway gets its own faults over and over.
+// inflictAll strikes the two pools and the gateway at the same time, until each
+// has had every one of its faults.
 func (r *round) inflictAll(random *rand.Rand) {
-	var onNodes, onGateway sync.WaitGroup
-	for _, name := range []string{"solo", "trio"} {
-		s := striker{r, fork(random), name}
-		onNodes.Go(func() {
-			s.inflict(nodeFaults)
-			s.restoreAll()
+	var unfinished, strikers sync.WaitGroup
+	done := make(chan struct{})
+	strike := func(pool string, faults []fault) {
+		s := striker{r, fork(random), pool}
+		unfinished.Add(1)
+		strikers.Go(func() {
+			finish := sync.OnceFunc(unfinished.Done)
+			defer finish() // if a fault ends the test
+			for !isClosed(done) {
+				s.inflict(faults, done)
+				finish()
+			}
 		})
 	}
-	done := make(chan struct{})
-	s := striker{r, fork(random), ""}
-	onGateway.Go(func() {
-		for {
-			s.inflict(gatewayFaults)
-			select {
-			case <-done:
-				return
-			case <-time.After(2 * time.Second):
-			}
-		}
-	})
-	onNodes.Wait()
+	strike("solo", nodeFaults)
+	strike("trio", nodeFaults)
+	strike("", gatewayFaults)
+	unfinished.Wait()
 	close(done)
-	onGateway.Wait()
+	strikers.Wait()
+	for _, node := range r.nodes() {
+		node.Set(backend.Well)
+	}
 }
 
 func (w *world) nodes() []*backend.Node { return slices.Concat(w.pools["solo"], w.pools["trio"]) }

@@ -5,5 +5,6 @@
 //	go test ./chaos -seed 7                    the same order of faults as an earlier run
 //	go test ./chaos -v -timeout 0 -soak 30m    rounds for that long
 //
-// It needs Linux, where one process can lower another's limits.
+// With -artifacts the gateway's whole log is kept. The suite needs Linux,
+// where one process can lower another's limits.
 package chaos

@@ -92,11 +92,24 @@ var gatewayFaults = []fault{
 	}},
 }
 
-func (s striker) inflict(faults []fault) {
+// inflict goes through the faults in a random order, unless done is closed first.
+func (s striker) inflict(faults []fault, done <-chan struct{}) {
 	for _, i := range s.random.Perm(len(faults)) {
+		if isClosed(done) {
+			return
+		}
 		s.t.Logf("%s %4s: %s", time.Now().Format("15:04:05.000"), s.pool, faults[i].name)
 		faults[i].inflict(s)
 		s.pause(100, 700)
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -119,12 +132,6 @@ func (s striker) restart(node *backend.Node, signal syscall.Signal, down time.Du
 	node.Revive(mode)
 }
 
-func (s striker) restoreAll() {
-	for _, node := range s.pools[s.pool] {
-		node.Set(backend.Well)
-	}
-}
-
 // swapPlugin drops in a module that the gateway has never seen.
 func (s striker) swapPlugin() {
 	s.swaps++
@@ -132,5 +139,7 @@ func (s striker) swapPlugin() {
 	module := s.plugins[s.swaps%len(s.plugins)] + customSection
 	rig.Replace(s.t, s.gateway.Dir, "plugins.d/mine.wasm", module)
 	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(module)))
-	rig.Eventually(s.t, "the new plugin serves", func() bool { return s.gateway.Status().Plugins["mine"].SHA256 == hash })
+	rig.Within(s.t, 3*rig.Patience, "the new plugin is compiled, and serves", func() bool {
+		return s.gateway.Status().Plugins["mine"].SHA256 == hash
+	})
 }

@@ -1,7 +1,6 @@
 package outage
 
 import (
-	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -13,8 +12,6 @@ import (
 	"example.com/poolgate/e2e/rig"
 	"example.com/poolgate/e2e/rig/browser"
 )
-
-var screenshots = flag.String("screenshots", "", "a folder for pictures of the holding page and the banner")
 
 const shop = `<!doctype html><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Shop</title><h1>Your order</h1><form><input id="name" placeholder="Name"></form>
@@ -61,8 +58,7 @@ func TestABrowserSitsOutAnOutageOnAPhone(t *testing.T) {
 	tab.Await(`document.title === "Shop" && location.href.endsWith("/order/caf%C3%A9?step=2#pay")`)
 }
 
+// photograph leaves a picture for go test -artifacts.
 func photograph(t *testing.T, tab *browser.Tab, name string) {
-	if *screenshots != "" {
-		rig.WriteFile(t, *screenshots, name, string(browser.Result(tab, chromedp.CaptureScreenshot())))
-	}
+	rig.WriteFile(t, t.ArtifactDir(), name, string(browser.Result(tab, chromedp.CaptureScreenshot())))
 }

@@ -102,3 +102,18 @@ func TestGETsLeaveAHungNodeAndPOSTsStay(t *testing.T) {
 	g.AwaitHealthy()
 	client.Audit(nodes, nil)
 }
+
+func TestACallerThatLeftBeforeItCouldBeAcceptedIsNeverSent(t *testing.T) {
+	t.Parallel()
+	s := front(t, backend.Start(t, "a"), "")
+	undo := s.TakeDescriptors()
+	s.client.Burst(10, backend.Request{Method: http.MethodPost, Send: 300, LeaveAfter: time.Second})()
+	patient := s.client.Go(post)
+	undo()
+	stayed := <-patient
+	s.Signal(syscall.SIGTERM)
+	s.Wait()
+	if ledger := s.node.Ledger(); len(ledger) != 1 || ledger[0].ID != stayed.ID {
+		t.Errorf("the node ran %v, want %s alone", ledger, stayed.ID)
+	}
+}

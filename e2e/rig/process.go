@@ -34,7 +34,7 @@ func Spawn(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		<-p.exited
-		if output := p.Output(); t.Failed() {
+		if output := p.Output(); t.Failed() && output != "" {
 			t.Logf("%s printed:\n%s", cmd.Args, output[max(len(output)-6000, 0):])
 		}
 	})
@@ -52,6 +52,13 @@ func (p *Process) Output() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.output.String()
+}
+
+// DropOutput forgets what has been printed so far.
+func (p *Process) DropOutput() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.output.Reset()
 }
 
 // AwaitOutput waits until the process has printed a text.

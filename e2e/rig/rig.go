@@ -68,7 +68,13 @@ func Must(t testing.TB, err error) {
 // Eventually waits for a condition, and ends the test if it does not come.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	Within(t, Patience, what, holds)
+}
+
+// Within is [Eventually] with another patience.
+func Within(t testing.TB, patience time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("never saw that %s", what)
 		}

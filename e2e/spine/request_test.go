@@ -23,7 +23,7 @@ func withAndWithoutLanes(t *testing.T, test func(t *testing.T, lanes string)) {
 func TestABadRequestGetsA4xxAndReachesNoNode(t *testing.T) {
 	const post = "POST / HTTP/1.1\r\nHost: a\r\n"
 	requests := map[string]string{
-		"not HTTP":             "hello\r\n\r\n",
+		"not HTTP":             "good morning to you all\r\n\r\n",
 		"no host":              "GET / HTTP/1.1\r\n\r\n",
 		"two hosts":            "GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n",
 		"a broken escape":      "GET /%zz HTTP/1.1\r\nHost: a\r\n\r\n",

@@ -78,7 +78,8 @@ func start(t testing.TB, name string, command []string) *Node {
 func (n *Node) Revive(mode Mode) {
 	n.t.Helper()
 	n.Process = rig.Spawn(n.t, exec.Command(n.command[0], slices.Concat(n.command[1:], []string{"--mode", string(mode)})...))
-	n.AwaitOutput("listening")
+	n.AwaitOutput("listening\n")
+	n.DropOutput() // a failed test would show it for every process
 }
 
 // Stop ends the process and waits. After SIGTERM it finishes its requests first.
