@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -69,6 +70,18 @@ func reset(w http.ResponseWriter) {
 		}
 		_ = socket.Close()
 	}
+}
+
+// refuseFragment answers a first line that is too short to be a request's.
+// net/http would wait for enough bytes to compare with HTTP/2's preface.
+func (c *serverConn) refuseFragment() bool {
+	line, _, ended := bytes.Cut(c.in.bytes(), []byte("\n"))
+	if !ended || len(bytes.TrimSpace(line)) == 0 || len(line) >= len("A / HTTP/1.1") {
+		return false
+	}
+	c.writeWithin(time.Now(), lingerTime)
+	_, _ = io.WriteString(c.conn, "HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+	return true
 }
 
 // handOff gives net/http a connection for good. It returns at once.

@@ -191,6 +191,12 @@ func TestMalformedRequestsReachNoHandler(t *testing.T) {
 	})
 }
 
+func TestAFragmentIsRefusedWithoutAWait(t *testing.T) {
+	c := newSite(t, testOptions(), false, describe).dial(t)
+	c.send("hello\r\n")
+	c.expect(t, "400  (close)")
+}
+
 func TestAnUnreadBodyIsNeverTakenForARequest(t *testing.T) {
 	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
 		s := newSite(t, opts, secure, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) })

@@ -84,6 +84,9 @@ func (c *serverConn) serve() {
 			break
 		}
 		if head == "" || !x.parse(head) {
+			if c.refuseFragment() {
+				break
+			}
 			c.handOff(c.resumed())
 			return
 		}
