@@ -10,19 +10,20 @@ import (
 )
 
 const (
-	maxChanges = 1000
-	maxBursts  = 200
+	maxNodeChanges = 1000
+	maxMilestones  = 200
+	maxBursts      = 200
 	// burstGap is the pause after which an event no longer adds to the last of its kind.
 	burstGap = 10 * time.Second
 )
 
-// Journal has the latest events. Those that come with requests are counted in
-// bursts and have room of their own, so that an outage's flood can't push out
-// the changes of state that explain it.
+// Journal has the latest events, in three rooms, so that an outage's flood can't
+// push out what explains it: bursts of those that come with requests, changes of
+// one node's state, and milestones such as a reload, a drain or a hold.
 type Journal struct {
-	mu              sync.Mutex
-	changes, bursts ring[*Entry]
-	revision        uint64
+	mu                              sync.Mutex
+	bursts, nodeChanges, milestones ring[*Entry]
+	revision                        uint64
 }
 
 // Entry is an event, or a burst of like events as described by the latest.
@@ -42,8 +43,11 @@ func (j *Journal) Add(e pool.Event) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.revision++
-	room, capacity := &j.changes, maxChanges
-	if e.Type == pool.FailoverTriggered || e.Type == pool.FailoverExhausted || e.Type == pool.PluginFault {
+	room, capacity := &j.milestones, maxMilestones
+	switch e.Type {
+	case pool.HealthChanged, pool.CircuitChanged, pool.NodeResting:
+		room, capacity = &j.nodeChanges, maxNodeChanges
+	case pool.FailoverTriggered, pool.FailoverExhausted, pool.PluginFault:
 		room, capacity = &j.bursts, maxBursts
 		for b := range room.newestFirst() {
 			if b.Type == e.Type && b.Pool == e.Pool && b.Plugin == e.Plugin && e.Time.Sub(b.Time) < burstGap {
@@ -51,6 +55,7 @@ func (j *Journal) Add(e pool.Event) {
 				return
 			}
 		}
+	default:
 	}
 	room.push(&Entry{Event: e, ID: j.revision, Count: 1, First: e.Time, revision: j.revision}, capacity)
 }
@@ -63,7 +68,7 @@ func (j *Journal) after(revision uint64) (entries []Entry, latest uint64) {
 	if revision == j.revision {
 		return nil, revision
 	}
-	for _, room := range [...]*ring[*Entry]{&j.changes, &j.bursts} {
+	for _, room := range [...]*ring[*Entry]{&j.bursts, &j.nodeChanges, &j.milestones} {
 		for e := range room.newestFirst() {
 			if e.revision > revision || revision > j.revision {
 				entries = append(entries, *e)

@@ -2,11 +2,11 @@
 
 import * as api from "./api.js";
 
-/** @import {Entry, PoolNode, Sample, Status, Trace} from "./types.js" */
+/** @import {Entry, Pool, Sample, Status, Trace} from "./types.js" */
 
 export const HISTORY_MS = 5 * 60_000;
 export const TRACE_PAGE = 8;
-const MAX_EVENTS = 1000;
+const MAX_EVENTS = 3000;
 /** A node's share of traffic is taken over this many updates. */
 const SHARE_UPDATES = 10;
 
@@ -96,12 +96,12 @@ export class Model {
   }
 
   /**
-   * Each node's share of its pool's recent attempts, or of all if none is recent.
-   * @param {string} pool @param {PoolNode[]} nodes
+   * Each node's share of its pool's recent attempts, or of all if it is idle.
+   * @param {string} name @param {Pool} pool
    */
-  shares(pool, nodes) {
-    const recent = nodes.map((node) => Math.max(0, node.requests - (this.#counts[0].get(`${pool}/${node.id}`) ?? 0)));
-    const counts = recent.some((n) => n > 0) ? recent : nodes.map((node) => node.requests);
+  shares(name, { nodes, available }) {
+    const recent = nodes.map((node) => Math.max(0, node.requests - (this.#counts[0].get(`${name}/${node.id}`) ?? 0)));
+    const counts = !available || recent.some((n) => n > 0) ? recent : nodes.map((node) => node.requests);
     const total = counts.reduce((a, b) => a + b, 0) || 1;
     return new Map(nodes.map((node, i) => [node, counts[i] / total]));
   }

@@ -29,7 +29,7 @@ const LLM_COLUMNS = {
 /** @param {Model} model @param {string} name @param {Pool} pool @param {PoolNode[]} nodes */
 export function nodeTable(model, name, pool, nodes) {
   const columns = Object.entries(pool.kind === "llm" ? LLM_COLUMNS : HTTP_COLUMNS);
-  const shares = model.shares(name, pool.nodes);
+  const shares = model.shares(name, pool);
   const now = model.status?.time ?? "";
 
   /** @param {PoolNode} node */

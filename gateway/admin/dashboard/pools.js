@@ -16,9 +16,6 @@ const NODE_PAGE = 8;
 /** @param {PoolNode} node */
 const urgency = (node) => ["good", "paused", "warn", "bad"].indexOf(STATE_TONES[node.state]);
 
-/** @param {Pool} pool */
-const poolUrgency = (pool) => (pool.available ? Number(pool.nodes.some(urgency)) : 2);
-
 /** @param {Model} model @param {Status} status */
 export function pools(model, status) {
   const wanted = model.nodeFilter.trim().toLowerCase();
@@ -29,7 +26,9 @@ export function pools(model, status) {
     return { name, pool, nodes: wanted ? pool.nodes.filter(matches) : pool.nodes };
   });
   const found = all.filter(({ nodes }) => nodes.length || !wanted);
-  if (found.length > POOL_PAGE) found.sort((a, b) => poolUrgency(b.pool) - poolUrgency(a.pool));
+  /** @param {Pool} pool */
+  const rank = (pool) => (pool.available ? Number(all.length > POOL_PAGE && pool.nodes.some(urgency)) : 2);
+  found.sort((a, b) => rank(b.pool) - rank(a.pool));
   const [listed, buttons] = fold(model, "pools", found, POOL_PAGE);
   const isLarge = all.length > POOL_PAGE || all.some(({ pool }) => pool.nodes.length > NODE_PAGE);
 

@@ -4,10 +4,13 @@ import { h } from "./dom.js";
 import { clock, count, span, words } from "./format.js";
 import { fold, mark, panel } from "./parts.js";
 
-/** @import {Entry} from "./types.js" */
 /** @import {Tone} from "./parts.js" */
+/** @typedef {import("./types.js").Entry & {others?: number}} Entry */
 
 const PAGE = 8;
+/** When this many of a pool's nodes do the same within a few seconds, they get one line. */
+const CROWD = 5;
+const CROWD_MS = 10_000;
 
 /** @type {Record<string, Tone>} */
 const ARRIVAL_TONES = {
@@ -34,9 +37,31 @@ function headline({ type, node, plugin, from, to = "" }) {
   }
 }
 
+/** @param {Entry[]} entries newest first @returns {Entry[]} */
+function withCrowdsMerged(entries) {
+  /** @type {Entry[][]} */
+  const groups = [];
+  /** @type {Map<string, Entry[]>} */
+  const open = new Map();
+  for (const entry of entries) {
+    const kind = entry.type.endsWith("_changed") ? `${entry.type} ${entry.to} ${entry.pool}` : `${entry.id}`;
+    const group = open.get(kind);
+    if (group && Date.parse(group[0].time) - Date.parse(entry.time) < CROWD_MS) group.push(entry);
+    else {
+      const fresh = [entry];
+      groups.push(fresh);
+      open.set(kind, fresh);
+    }
+  }
+  return groups.flatMap((group) => {
+    const nodes = new Set(group.map((entry) => entry.node)).size;
+    return nodes < CROWD ? group : [{ ...group[0], others: nodes - 1 }];
+  }).sort((a, b) => Date.parse(b.time) - Date.parse(a.time) || b.id - a.id);
+}
+
 /** @param {import("./model.js").Model} model */
 export function timeline(model) {
-  const [entries, buttons] = fold(model, "events", model.events, PAGE);
+  const [entries, buttons] = fold(model, "events", withCrowdsMerged(model.events), PAGE);
   return panel("timeline", "Timeline", false,
     entries.length ? h("ol", {}, entries.map(item)) : h("p.empty", {}, "Nothing has happened yet."),
     buttons);
@@ -48,7 +73,9 @@ function item(entry) {
   const lasted = span(entry.first, entry.time);
   return h("li", { key: entry.id },
     mark(tone),
-    h("b", {}, text, entry.count > 1 && h("span.chip", { title: "The latest of them is described" }, `×${count(entry.count)}${lasted === "0s" ? "" : ` in ${lasted}`}`)),
+    h("b", {}, text,
+      entry.others !== undefined && h("span.chip", {}, `and ${count(entry.others)} more nodes`),
+      entry.count > 1 && h("span.chip", { title: "The latest of them is described" }, `×${count(entry.count)}${lasted === "0s" ? "" : ` in ${lasted}`}`)),
     h("time.dim", { datetime: entry.time, title: new Date(entry.time).toLocaleString() }, clock(entry.time)),
     h("p.dim", {}, [entry.pool, entry.cause].filter(Boolean).join(" · ")));
 }

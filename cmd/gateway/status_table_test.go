@@ -1,0 +1,36 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"example.com/poolgate/gateway/admin"
+	"example.com/poolgate/plugins"
+)
+
+func TestTheTableIsAlignedWithOrWithoutColourAndObeysNoText(t *testing.T) {
+	const hostile = "a\x1b[2J\t\r\u009b\u202e"
+	status := &admin.Status{
+		Config: admin.Config{LastError: hostile},
+		Pools: map[string]admin.Pool{hostile: {Nodes: []admin.Node{
+			{ID: hostile, State: admin.Up, Health: "HEALTHY", Circuit: "CLOSED"},
+			{ID: "b", State: admin.Draining, Health: "UNKNOWN", Circuit: "HALF_OPEN", Reason: hostile},
+		}}},
+		Plugins: map[string]plugins.Stats{"p": {LastFault: hostile}},
+	}
+	plain, coloured := statusTable(status, false), statusTable(status, true)
+	if strings.ContainsAny(plain, "\x1b\t\r\u009b\u202e") || !strings.Contains(plain, `a\x1b[2J\t`) {
+		t.Errorf("got %q", plain)
+	}
+	if coloured == plain || regexp.MustCompile("\x1b\\[\\d+m").ReplaceAllString(coloured, "") != plain {
+		t.Errorf("colour must add nothing else:\n%s\n%s", coloured, plain)
+	}
+	column := func(word string) int {
+		at := strings.Index(plain, word)
+		return at - strings.LastIndexByte(plain[:at], '\n')
+	}
+	if column("BREAKER") != column("CLOSED") || column("BREAKER") != column("HALF_OPEN") {
+		t.Errorf("not aligned:\n%s", plain)
+	}
+}
