@@ -154,7 +154,7 @@ func newNode(t *testing.T, name string) *testNode {
 			case <-r.Context().Done():
 			}
 		}
-		_, _ = io.WriteString(w, name+r.Header.Get("X-Api-Key"))
+		_, _ = io.WriteString(w, name)
 	}))
 	t.Cleanup(n.Close)
 	return n

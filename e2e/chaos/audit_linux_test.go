@@ -96,12 +96,14 @@ func (r *round) audit(before rig.Samples) {
 
 // auditDepartures looks for POSTs that ran after their callers had left. One
 // that was sent in time may reach a ledger a little later, and on a frozen node
-// much later.
+// much later. A hang-up can't pass a body that overfills the buffer of a
+// connection that is not yet accepted.
 func (r *round) auditDepartures(calls []backend.Call, runs map[string][]backend.Run) {
-	const inTransit = 500 * time.Millisecond
+	const inTransit, fitsBuffer = 500 * time.Millisecond, 32 << 10
 	var faults []string
 	for _, c := range calls {
-		if ran := runs[c.ID]; c.Outcome == backend.Left && len(ran) > 0 && r.met(c, frozen) == 0 {
+		unknowable := r.met(c, frozen) > 0 || c.Send > fitsBuffer && r.met(c, noDescriptors) > 0
+		if ran := runs[c.ID]; c.Outcome == backend.Left && len(ran) > 0 && !unknowable {
 			if late := ran[0].At.Sub(c.End); late > inTransit {
 				faults = append(faults, fmt.Sprintf("a POST ran %s after its caller had left: %s", late, c))
 			}

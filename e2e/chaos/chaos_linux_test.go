@@ -33,6 +33,7 @@ type world struct {
 
 	lanes        bool
 	edits, swaps int
+	soloRested   time.Time
 }
 
 func TestChaos(t *testing.T) {
@@ -46,6 +47,7 @@ func TestChaos(t *testing.T) {
 	w.switchLanes()
 	calm := w.usage()
 	var warm int
+	w.soloRested = time.Now()
 	for n, start := 1, time.Now(); !t.Failed() && (n <= 2 || time.Since(start) < *soak); n++ {
 		w.play(random, func(r *round) { r.inflictAll(random) })
 		w.switchLanes()

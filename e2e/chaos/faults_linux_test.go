@@ -98,9 +98,22 @@ func (s striker) inflict(faults []fault, done <-chan struct{}) {
 		if isClosed(done) {
 			return
 		}
+		if s.pool == "solo" {
+			s.restIfDue()
+		}
 		s.t.Logf("%s %4s: %s", time.Now().Format("15:04:05.000"), s.pool, faults[i].name)
 		faults[i].inflict(s)
 		s.pause(100, 700)
+	}
+}
+
+// restIfDue lets the pool be stable for a while. Outages less than 5 s apart
+// count as one, and by design the hold gives up on one that has lasted 45 s.
+func (s striker) restIfDue() {
+	if time.Since(s.soloRested) > 30*time.Second {
+		s.pools[s.pool][0].Set(backend.Well)
+		time.Sleep(8 * time.Second) // a probe's interval, the 5 s, and a margin
+		s.soloRested = time.Now()
 	}
 }
 
