@@ -29,7 +29,7 @@ func newLogs(w io.Writer, isTerminal bool) *logs {
 	s := &logSettings{isTerminal: isTerminal}
 	s.asText.Store(isTerminal)
 	return &logs{
-		text: tint.NewHandler(w, &tint.Options{
+		text: tint.NewTextHandler(w, &tint.Options{
 			Level: &s.level, TimeFormat: time.TimeOnly + ".000", NoColor: !isTerminal || os.Getenv("NO_COLOR") != "",
 		}),
 		json:        slog.NewJSONHandler(w, &slog.HandlerOptions{Level: &s.level}),

@@ -186,8 +186,13 @@ func (w *world) nodes() []*backend.Node { return slices.Concat(w.pools["solo"], 
 type usage struct{ Goroutines, Descriptors, Megabytes int }
 
 func (w *world) usage() usage {
+	if status, _ := rig.Get(w.t, w.gateway.AdminURL+"/debug/pprof/heap?gc=1"); status != http.StatusOK {
+		w.t.Fatalf("asking for a collection: status %d", status)
+	}
+	// The resident size, unlike the heap's, has the plugins' machine code in it.
 	s := w.gateway.Samples()
-	return usage{s.Sum("go_goroutines"), s.Sum("process_open_fds"), s.Sum("process_resident_memory_bytes") >> 20}
+	freed := s.Sum("go_memstats_heap_idle_bytes") - s.Sum("go_memstats_heap_released_bytes")
+	return usage{s.Sum("go_goroutines"), s.Sum("process_open_fds"), (s.Sum("process_resident_memory_bytes") - freed) >> 20}
 }
 
 // awaitUsageLike waits until the gateway holds no more goroutines and
