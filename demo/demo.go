@@ -7,7 +7,6 @@ package demo
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -151,26 +150,3 @@ func freeFrom(first int) string {
 	return anyPort
 }
 
-func (d *demo) welcome(typing bool, admin, control string) {
-	s := d.screen
-	text := "\n" + s.paint(bold, "Poolgate is in front of three sample backends: a, b and c.") + "\n\n"
-	row := func(name, value string) { text += fmt.Sprintf("  %-10s %s\n", name, value) }
-	if admin != "" {
-		row("Dashboard", s.paint(cyan, admin))
-	}
-	row("API", "curl "+d.url+samplePath)
-	row("LLM chain", "curl "+d.url+chatPath+" \\")
-	row("", "  -d '"+chatRequest+"'")
-	row("Config", d.folder.path(configFile)+s.paint(dim, " (applied as you save it)"))
-
-	text += fmt.Sprintf("\n%d requests a second are flowing. ", requestsPerSecond)
-	if typing {
-		text += "Type these, or press Enter for the next:\n\n"
-	} else {
-		text += fmt.Sprintf("Send these commands, like this:\n  curl %s -d '%s'\n\n", control, tour[0].command)
-	}
-	for _, step := range tour {
-		text += "  " + s.paint(bold, fmt.Sprintf("%-18s", step.command)) + " " + step.shows + "\n"
-	}
-	s.print("%s\n%s\n\n", text, s.paint(dim, "help lists every command. Ctrl-C ends the demo."))
-}

@@ -90,12 +90,12 @@ func TestGRPCInteropCasesPass(t *testing.T) {
 	t.Parallel()
 	ca := newAuthority(t)
 	id := ca.issue("127.0.0.1")
-	clear, secure := rig.FreeAddress(t), rig.FreeAddress(t)
-	serveGRPC(t, clear)
+	plain, secure := rig.FreeAddress(t), rig.FreeAddress(t)
+	serveGRPC(t, plain)
 	serveGRPC(t, secure, grpc.Creds(credentials.NewServerTLSFromCert(&id.Certificate)))
 
 	for name, pool := range map[string]string{
-		"h2c node": fmt.Sprintf(`{nodes: ["h2c://%s"]}`, clear),
+		"h2c node": fmt.Sprintf(`{nodes: ["h2c://%s"]}`, plain),
 		"TLS node": fmt.Sprintf(`{nodes: ["https://%s"], tls: {ca: %s}}`, secure, ca.file),
 	} {
 		g := launch(t, fmt.Sprintf(`

@@ -130,15 +130,30 @@ func TestThousandsOfStalledClientsLeaveRoomForOthers(t *testing.T) {
 
 func TestStalledClientsAreCutOff(t *testing.T) {
 	t.Parallel()
+	const (
+		http2Start = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+		// HEADERS frames for stream 1: one that promises more, and a POST to http://a/ with a body to come.
+		unfinishedHead = "\x00\x00\x01\x01\x00\x00\x00\x00\x01\x83"
+		unfinishedPost = "\x00\x00\x06\x01\x04\x00\x00\x00\x01\x83\x86\x84\x01\x01a"
+	)
+	id := newAuthority(t).issue("127.0.0.1")
 	for _, lanes := range []bool{true, false} {
-		g := rig.Start(t, fmt.Sprintf("client_timeouts: {header: 200ms, body: 200ms, idle: 200ms}\nlanes: %v", lanes)+oneNode(newMirror(t).url))
-		conns := []net.Conn{dialAndSend(t, g.URL, "GET / HTTP/1.1\r\nHost: a\r\n\r\n")}
-		for _, stall := range stalls {
-			conns = append(conns, dialAndSend(t, g.URL, stall))
+		g := launch(t, fmt.Sprintf(`
+listen: [{name: plain, address: "127.0.0.1:0"}, {name: TLS, address: "127.0.0.1:0", tls: {%s}}]
+client_timeouts: {header: 200ms, body: 200ms, idle: 200ms}
+lanes: %v`, id.yaml(), lanes)+oneNode(newMirror(t).url))
+		conns := map[string]net.Conn{}
+		for listener, texts := range map[string][]string{
+			"plain": append([]string{"GET / HTTP/1.1\r\nHost: a\r\n\r\n", http2Start, http2Start + unfinishedHead, http2Start + unfinishedPost}, stalls...),
+			"TLS":   {"", "\x16\x03\x01\x02\x00"},
+		} {
+			for _, text := range texts {
+				conns[fmt.Sprintf("%s %.60q", listener, text)] = dialAndSend(t, g.Addresses[listener], text)
+			}
 		}
-		for i, conn := range conns {
+		for name, conn := range conns {
 			if _, err := io.Copy(io.Discard, conn); err != nil {
-				t.Errorf("lanes=%v: client %d was not closed: %v", lanes, i, err)
+				t.Errorf("lanes=%v: the client that stalled at %s was not closed: %v", lanes, name, err)
 			}
 		}
 	}

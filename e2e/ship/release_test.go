@@ -66,7 +66,8 @@ func worksOutsideTheCheckout(t *testing.T, binary string) {
 func TestGoInstallGivesAWorkingGateway(t *testing.T) {
 	t.Parallel()
 	bin := t.TempDir()
-	run(t, rig.Root(t), []string{"GOBIN=" + bin}, "go", "install", "./cmd/gateway")
+	// With trimmed paths the binary can't know where the checkout is, and it shares the release's build cache.
+	run(t, rig.Root(t), []string{"GOBIN=" + bin, "GOFLAGS=-trimpath", "CGO_ENABLED=0"}, "go", "install", "./cmd/gateway")
 	worksOutsideTheCheckout(t, filepath.Join(bin, "gateway"))
 }
 
