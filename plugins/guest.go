@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -38,6 +39,7 @@ type guest struct {
 
 	limits  Limits
 	clock   func() time.Time
+	random  io.Reader
 	born    time.Time
 	access  access
 	output  output
@@ -57,7 +59,7 @@ type guest struct {
 // newGuest starts the instance's module and gives it its config.
 func (in *Instance) newGuest(log *guestLog) (_ *guest, err error) {
 	g := &guest{
-		limits: in.key.limits, clock: in.opts.Now, output: output{log: log},
+		limits: in.key.limits, clock: in.opts.Now, random: in.opts.Random(), output: output{log: log},
 		access: newAccess(strings.Split(in.key.allowed, "\n")),
 	}
 	g.ctx, g.born = context.WithValue(context.Background(), guestKey{}, g), g.now()

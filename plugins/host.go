@@ -3,8 +3,10 @@ package plugins
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"sync"
@@ -35,6 +37,9 @@ type instanceKey struct {
 func NewHost(opts Options) *Host {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	if opts.Random == nil {
+		opts.Random = func() io.Reader { return rand.Reader }
 	}
 	if opts.OnEvent == nil {
 		opts.OnEvent = func(pool.Event) {}

@@ -3,6 +3,7 @@ package plugins
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ type Options struct {
 	OnEvent func(pool.Event)
 	// Now replaces the clock that plugins see, in a simulation.
 	Now func() time.Time
+	// Random replaces the source behind WASI's random_get, in a simulation. It
+	// is called once for each guest, and what it returns must never fail.
+	Random func() io.Reader
 }
 
 // Spec says what a [Set] holds.

@@ -2,9 +2,9 @@ package plugins
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/binary"
 	"fmt"
+	"io"
 )
 
 // This is as much of WASI as language runtimes need to start. wazero's own has
@@ -70,7 +70,7 @@ func (g *guest) readClock(stack []uint64) {
 
 func (g *guest) fillRandom(stack []uint64) {
 	g.charge(int64(uint32(stack[1])) * hostByteCost) // slower than copying
-	rand.Read(g.read(stack[0], stack[1]))
+	_, _ = io.ReadFull(g.random, g.read(stack[0], stack[1]))
 	stack[0] = wasiOK
 }
 

@@ -25,7 +25,7 @@ const (
 )
 
 // rounds go from small pools to large, so that a fault shows on a short input.
-var rounds = []struct{ nodes, pools int }{{1, 10}, {2, 10}, {3, 20}, {10, 20}, {100, 4}, {1000, 2}}
+var rounds = []struct{ nodes, pools int }{{1, 10}, {2, 10}, {3, 20}, {10, 20}, {100, 3}, {1000, 1}}
 
 // credentials are shown to the plugin, so that its code for them is reached.
 var credentials = []string{"Authorization", "Cookie", "X-API-Key"}

@@ -48,15 +48,15 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &simulation{plugin: opts.Plugin, headers: headers}
-	host := s.plugin.NewHost(func() time.Time { return s.clock.Now() })
+	s := &simulation{plugin: opts.Plugin, headers: headers, clock: new(stage.Clock)}
+	host := s.plugin.NewHost(s.clock.Now)
 	report := &Report{
 		Plugin: s.plugin.Name, Config: string(s.plugin.Config), Headers: append([]string{}, opts.Headers...),
 		Seed: s.plugin.Seed, Seconds: seconds, AffinityHeader: headers.key(),
 	}
 	for _, sc := range chosen {
 		// Each scenario has an instance of its own, so the plugin starts afresh.
-		s.clock = new(stage.Clock)
+		s.clock.Rewind()
 		set, err := s.plugin.Load(ctx, host, sc.name, headers.names())
 		if err != nil {
 			return nil, err
@@ -75,7 +75,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 type simulation struct {
 	plugin  Plugin
 	headers headers
-	clock   *stage.Clock // of the current run
+	clock   *stage.Clock
 }
 
 func (s *simulation) compare(ctx context.Context, sc scenario, set *plugins.Set) (Scenario, error) {
@@ -85,7 +85,7 @@ func (s *simulation) compare(ctx context.Context, sc scenario, set *plugins.Set)
 	}
 	plugin := contender{s.plugin.Name, set.Strategy(sc.name), set.Predicate(sc.name)}
 	for _, c := range append([]contender{plugin}, s.rivals(plugin)...) {
-		s.clock = new(stage.Clock)
+		s.clock.Rewind()
 		result, err := s.run(ctx, sc, c)
 		if err != nil {
 			return outcome, err

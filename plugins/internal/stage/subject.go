@@ -2,9 +2,12 @@ package stage
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -48,7 +51,9 @@ func (s *Subject) Load(ctx context.Context, host *plugins.Host, key string, allo
 
 // NewHost returns a host whose plugins read this clock.
 func (s *Subject) NewHost(now func() time.Time) *plugins.Host {
-	return plugins.NewHost(plugins.Options{Logger: s.Logger, Now: now})
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], s.Seed)
+	return plugins.NewHost(plugins.Options{Logger: s.Logger, Now: now, Random: func() io.Reader { return rand.NewChaCha8(seed) }})
 }
 
 // Percentile returns the value that this share of values do not exceed, or zero

@@ -1,0 +1,78 @@
+package simulate
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"example.com/poolgate/plugins/toolchain/toolchaintest"
+)
+
+const randomPick = `int32_t pg_pick(pg_call *c) { return pg_random_below(c, c->node_count); }`
+
+func mustRun(t *testing.T, plugin Plugin, scenarios ...string) *Report {
+	t.Helper()
+	report, err := Run(t.Context(), Options{Plugin: plugin, Scenarios: scenarios})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+func TestASeedRepeatsExactly(t *testing.T) {
+	// It draws on each source of chance that a plugin has.
+	plugin := Plugin{Seed: 7, File: toolchaintest.BuildC(t, `
+		__attribute__((import_module("wasi_snapshot_preview1"), import_name("random_get"))) int random_get(void *, int);
+		int32_t pg_should_retry(pg_call *c) {
+			uint8_t byte;
+			random_get(&byte, 1);
+			return (byte + pg_now() / 1000 + pg_random_below(c, 2)) % 2 ? PG_RETRY_ANOTHER : PG_STOP;
+		}`)}
+	first := mustRun(t, plugin, "failing")
+	if again := mustRun(t, plugin, "failing"); !reflect.DeepEqual(first, again) {
+		t.Errorf("first:\n%v\nthen:\n%v", first, again)
+	}
+	plugin.Seed++
+	if other := mustRun(t, plugin, "failing"); reflect.DeepEqual(first.Scenarios, other.Scenarios) {
+		t.Error("the seed changes nothing")
+	}
+}
+
+func TestStrategiesDifferAsQueuesWouldMakeThem(t *testing.T) {
+	report := mustRun(t, Plugin{Name: "random", File: toolchaintest.BuildC(t, randomPick)}, "mixed", "slow", "failing", "restart")
+	const random, roundRobin, leastConnections, latency = 0, 1, 2, 3
+	mixed, slow, failing, restart := report.Scenarios[0].Results, report.Scenarios[1].Results, report.Scenarios[2].Results, report.Scenarios[3].Results
+	for claim, holds := range map[string]bool{
+		"all meet the same requests":             mixed[random].Requests == mixed[latency].Requests,
+		"ignoring weights swamps the small ones": mixed[random].P99 > 3*mixed[roundRobin].P99,
+		"round robin follows the weights":        mixed[roundRobin].Shares[0] > 0.07 && mixed[roundRobin].Shares[0] < 0.073,
+		"a queue builds at a slow node":          slow[roundRobin].P99 > 3*slow[leastConnections].P99,
+		"but not before it is slow":              slow[roundRobin].P99BySecond[5] < 250,
+		"a third of a sixth fails":               failing[roundRobin].ErrorRate() > 0.05 && failing[roundRobin].ErrorRate() < 0.06,
+		"failover hides a restart":               restart[roundRobin].Errors == 0 && restart[roundRobin].Retries > 0,
+		"a node that restarts comes back":        restart[roundRobin].Shares[0] > 0.08 && restart[roundRobin].Shares[0] < 0.12,
+	} {
+		if !holds {
+			t.Errorf("not so: %s\n%v", claim, report)
+		}
+	}
+}
+
+func TestAPluginSeesHealthyNodesAndTheHeadersThatItIsGiven(t *testing.T) {
+	file := toolchaintest.BuildC(t, `int32_t pg_pick(pg_call *c) {
+		char b[9];
+		if (c->node_count == 6 && c->nodes[0].health != PG_HEALTHY) pg_panic(PG_STR("not healthy"));
+		if (pg_equal(pg_lookup(PG_COOKIE, PG_STR("user"), b, 9), PG_STR("u2"))) pg_panic(PG_STR("met u2"));
+		return 0;
+	}`)
+	_, err := Run(t.Context(), Options{Plugin: Plugin{File: file}, Headers: []string{"cookie: user=u{1..3}"}})
+	if err == nil || !strings.Contains(err.Error(), `fault in the scenario "equal"`) || !strings.Contains(err.Error(), "met u2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnUnknownScenarioIsNamed(t *testing.T) {
+	if _, err := Run(t.Context(), Options{Scenarios: []string{"slo"}}); err == nil || !strings.Contains(err.Error(), `"slo": use equal,`) {
+		t.Errorf("got %v", err)
+	}
+}
