@@ -35,7 +35,7 @@ func TestTheAdminSectionIsReadWhateverElseIsWrong(t *testing.T) {
 		block + "pools: {default: {api_key: '${UNSET}'}}\nlisen: 1\n",
 		"routes: [\n" + block + "pools: {{\n",
 		"\uFEFF" + strings.ReplaceAll(block+"routes: [\n", "\n", "\r\n"),
-		"admin: {\n  address: ':${PORT:-1}', token: sesame\n}\n\tbroken",
+		"admin: {\n  address: ':${PORT:-1}', token: sesame\n}\nroutes: [",
 		"x-a: &a {address: ':1', token: sesame}\nadmin: *a\n",
 		utf16,
 	} {
