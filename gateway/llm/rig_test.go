@@ -175,10 +175,11 @@ func newRigWith(t testing.TB, adjust func(*Route), nodes ...Node) *rig {
 	g := &rig{t: t, route: newRoute(newChain(t, "chat", nodes...)), ledger: new(Ledger), ended: make(chan string, 4096)}
 	g.ledger.Adopt([]*Chain{g.route.Chain})
 	g.route.Observe = func(s *proxy.Summary) {
-		account := fmt.Sprint(s.Status, " ", s.Err)
+		parts := []any{s.Status, s.Err}
 		for _, a := range s.Attempts {
-			account += fmt.Sprint("; ", a.Verdict.Cause(), " ", a.Verdict.Err)
+			parts = append(parts, a.Verdict.Cause(), a.Verdict.Err)
 		}
+		account := fmt.Sprintln(parts...)
 		if strings.Contains(account, "SECRET") || strings.Contains(account, "node-key") {
 			t.Errorf("the summary gives something away: %s", account)
 		}

@@ -74,7 +74,7 @@ type metered struct {
 }
 
 type counts struct {
-	Usage            `json:",embed"`
+	Usage
 	PromptTokens     int64 `json:"prompt_tokens"`
 	CompletionTokens int64 `json:"completion_tokens"`
 }
