@@ -262,7 +262,7 @@ func TestResponsesStreamsAreGatedToo(t *testing.T) {
 }
 
 func TestAnOpenStreamDoesNotKeepItsPrompt(t *testing.T) {
-	const count, size = 16, 60 << 10
+	const count, size = 4, 256 << 10
 	heap := func() int {
 		var m runtime.MemStats
 		runtime.GC()

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -42,7 +43,7 @@ func (f *Failure) Verdict() pool.Verdict {
 
 var (
 	errNoAnswer        = errors.New("no answer within the response timeout")
-	errStalled         = errors.New("nothing moved within the idle timeout")
+	errStalled         = fmt.Errorf("nothing moved within the idle timeout: %w", os.ErrDeadlineExceeded)
 	errClosed          = errors.New("connection closed before an answer")
 	errAbandoned       = errors.New("left for another node, as this one turned UNHEALTHY")
 	errCallerLeft      = errors.New("the caller left")

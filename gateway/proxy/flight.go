@@ -110,10 +110,25 @@ func (f *flight) newRequest(u *Upstream, call *Call) *http.Request {
 		if len(body) <= http1.MaxBody {
 			body = bytes.Clone(body)
 		}
-		r.ContentLength, r.Body = int64(len(body)), io.NopCloser(bytes.NewReader(body))
+		r.ContentLength, r.Body = int64(len(body)), &bodyOnce{body}
 	}
 	return r
 }
+
+// bodyOnce lets go of its bytes once they have been read: net/http keeps a
+// request for as long as its answer lasts.
+type bodyOnce struct{ rest []byte }
+
+func (b *bodyOnce) Read(p []byte) (int, error) {
+	n := copy(p, b.rest)
+	if b.rest = b.rest[n:]; len(b.rest) == 0 {
+		b.rest = nil
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (*bodyOnce) Close() error { return nil }
 
 // requestURL makes a URL that net/http writes as target, byte for byte.
 func (u *Upstream) requestURL(target string) *url.URL {

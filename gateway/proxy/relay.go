@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -164,4 +165,6 @@ func callerError(err error) error {
 }
 
 // CallerLeft reports whether a [Summary]'s error was the caller's doing.
-func CallerLeft(err error) bool { return errors.Is(err, errCallerLeft) }
+func CallerLeft(err error) bool {
+	return errors.Is(err, errCallerLeft) || errors.Is(err, context.Canceled)
+}
