@@ -1,0 +1,160 @@
+package admin
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"io/fs"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v3"
+
+	"example.com/poolgate/e2e/rig"
+)
+
+var (
+	yamlBlock = regexp.MustCompile("(?ms)^( *)```ya?ml *\n(.*?)^ *```")
+	variable  = regexp.MustCompile(`\$\{(\w+)\}`)
+	pathValue = regexp.MustCompile(`\b(cert|key|ca|public_key|storage|dir|cache): *["']?[^\s,}"']+["']?`)
+	pluginUse = regexp.MustCompile(`\b(strategy|predicate):\s*(?:\{?\s*name: *)?["']?([\w.-]+)`)
+)
+
+func TestEveryConfigInTheDocsPassesTheSchemaAndCheck(t *testing.T) {
+	root := rig.Root(t)
+	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(root, "gateway.schema.json"))
+	rig.Must(t, err)
+	s := newSetting(t)
+	check := func(name, config, page string) {
+		t.Run(name, func(t *testing.T) {
+			var value any
+			rig.Must(t, yaml.Unmarshal([]byte(config), &value))
+			if err := schema.Validate(value); err != nil {
+				t.Error(err)
+			}
+			s.check(t, config, page)
+		})
+	}
+	check("gateway.yaml", readFile(t, root, "gateway.yaml"), "")
+
+	found := 0
+	for _, name := range pages(t, root) {
+		page := readFile(t, root, name)
+		for _, at := range yamlBlock.FindAllStringSubmatchIndex(page, -1) {
+			indent, block := page[at[2]:at[3]], page[at[4]:at[5]]
+			if config := strings.ReplaceAll("\n"+block, "\n"+indent, "\n"); !isForAnotherProgram(config, schema) {
+				check(fmt.Sprintf("%s:%d", name, 1+strings.Count(page[:at[0]], "\n")), config, page)
+				found++
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("the docs have no configs")
+	}
+}
+
+func pages(t *testing.T, root string) []string {
+	names, _ := fs.Glob(os.DirFS(root), "*.md")
+	for _, folder := range []string{"docs", "examples"} {
+		rig.Must(t, fs.WalkDir(os.DirFS(root), folder, func(name string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(name, ".md") {
+				names = append(names, name)
+			}
+			return err
+		}))
+	}
+	return names
+}
+
+// isForAnotherProgram reports whether a block is valid YAML with none of our keys at its top.
+func isForAnotherProgram(block string, schema *jsonschema.Schema) bool {
+	var keys map[string]yaml.Node
+	if yaml.Unmarshal([]byte(block), &keys) != nil {
+		return false
+	}
+	for key := range keys {
+		if schema.Properties[key] != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// setting has what a reader would have around a config: files, plugins and variables.
+type setting struct {
+	// paths replace the config's own, by key.
+	paths map[string]string
+	// modules are built plugins, by the folder of their source.
+	modules map[string]string
+}
+
+func newSetting(t *testing.T) *setting {
+	server := httptest.NewTLSServer(nil)
+	server.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	rig.Must(t, err)
+	dir := t.TempDir()
+	cert := rig.WriteFile(t, dir, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	return &setting{modules: map[string]string{}, paths: map[string]string{
+		"cert": cert, "ca": cert, "public_key": cert, "storage": dir, "cache": "off", "dir": "plugins.d",
+		"key": rig.WriteFile(t, dir, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))),
+	}}
+}
+
+func (s *setting) check(t *testing.T, config, page string) {
+	dir := t.TempDir()
+	rig.Must(t, os.Mkdir(filepath.Join(dir, "plugins.d"), 0o755))
+	rig.WriteFile(t, dir, "gateway.yaml", pathValue.ReplaceAllStringFunc(config, func(entry string) string {
+		key, _, _ := strings.Cut(entry, ":")
+		return fmt.Sprintf("%s: %q", key, s.paths[key])
+	}))
+	for _, use := range pluginUse.FindAllStringSubmatch(config, -1) {
+		if source := pluginSource(t, use[1], use[2], page); source != "" {
+			rig.WriteFile(t, dir, "plugins.d/"+use[2]+".wasm", s.build(t, source))
+		}
+	}
+	cmd := rig.Command(t, dir, "check")
+	for _, used := range variable.FindAllStringSubmatch(config, -1) {
+		value := "a-value-that-is-long-enough-for-" + used[1]
+		if strings.HasSuffix(used[1], "_URL") {
+			value = "https://example.com"
+		}
+		cmd.Env = append(cmd.Env, used[1]+"="+value)
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, output)
+	}
+}
+
+// pluginSource returns the Go example of that name. Another stands in for an
+// example in another language, and for a plugin that the page has its reader
+// write. Any other name has to be built in.
+func pluginSource(t *testing.T, kind, name, page string) string {
+	examples := filepath.Join(rig.Root(t), "examples")
+	if inGo, _ := filepath.Glob(filepath.Join(examples, "*", name, "main.go")); inGo != nil {
+		return filepath.Dir(inGo[0])
+	}
+	if other, _ := filepath.Glob(filepath.Join(examples, "*", name)); other == nil && !strings.Contains(page, "plugin new "+name) {
+		return ""
+	}
+	return filepath.Join(examples, map[string]string{"strategy": "strategies/p2c", "predicate": "predicates/retry-after"}[kind])
+}
+
+func (s *setting) build(t *testing.T, source string) string {
+	if s.modules[source] == "" {
+		path := filepath.Join(t.TempDir(), "plugin.wasm")
+		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-buildmode=c-shared", "-o", path, ".")
+		build.Dir, build.Env = source, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("building %s: %v\n%s", source, err, output)
+		}
+		s.modules[source] = readFile(t, path)
+	}
+	return s.modules[source]
+}
