@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -21,6 +20,7 @@ import (
 
 var (
 	yamlBlock = regexp.MustCompile("(?ms)^( *)```ya?ml *\n(.*?)^ *```")
+	comment   = regexp.MustCompile(`\s#.*`)
 	variable  = regexp.MustCompile(`\$\{(\w+)\}`)
 	pathValue = regexp.MustCompile(`\b(cert|key|ca|public_key|storage|dir|cache): *["']?[^\s,}"']+["']?`)
 	pluginUse = regexp.MustCompile(`\b(strategy|predicate):\s*(?:\{?\s*name: *)?["']?([\w.-]+)`)
@@ -90,7 +90,7 @@ func isForAnotherProgram(block string, schema *jsonschema.Schema) bool {
 type setting struct {
 	// paths replace the config's own, by key.
 	paths map[string]string
-	// modules are built plugins, by the folder of their source.
+	// modules are built plugins, by name.
 	modules map[string]string
 }
 
@@ -114,9 +114,9 @@ func (s *setting) check(t *testing.T, config, page string) {
 		key, _, _ := strings.Cut(entry, ":")
 		return fmt.Sprintf("%s: %q", key, s.paths[key])
 	}))
-	for _, use := range pluginUse.FindAllStringSubmatch(config, -1) {
-		if source := pluginSource(t, use[1], use[2], page); source != "" {
-			rig.WriteFile(t, dir, "plugins.d/"+use[2]+".wasm", s.build(t, source))
+	for _, use := range pluginUse.FindAllStringSubmatch(comment.ReplaceAllString(config, ""), -1) {
+		if module := s.plugin(t, use[1], use[2], page); module != "" {
+			rig.WriteFile(t, dir, "plugins.d/"+use[2]+".wasm", module)
 		}
 	}
 	cmd := rig.Command(t, dir, "check")
@@ -132,29 +132,26 @@ func (s *setting) check(t *testing.T, config, page string) {
 	}
 }
 
-// pluginSource returns the Go example of that name. Another stands in for an
-// example in another language, and for a plugin that the page has its reader
-// write. Any other name has to be built in.
-func pluginSource(t *testing.T, kind, name, page string) string {
-	examples := filepath.Join(rig.Root(t), "examples")
-	if inGo, _ := filepath.Glob(filepath.Join(examples, "*", name, "main.go")); inGo != nil {
-		return filepath.Dir(inGo[0])
+// plugin builds the example of that name, or one that the page has its reader
+// start. For any other name, which has to be built in, it returns nothing.
+func (s *setting) plugin(t *testing.T, kind, name, page string) string {
+	if s.modules[name] != "" {
+		return s.modules[name]
 	}
-	if other, _ := filepath.Glob(filepath.Join(examples, "*", name)); other == nil && !strings.Contains(page, "plugin new "+name) {
+	dir, source := t.TempDir(), name
+	if examples, _ := filepath.Glob(filepath.Join(rig.Root(t), "examples", "*", name)); examples != nil {
+		source = examples[0]
+	} else if strings.Contains(page, "plugin new "+name) {
+		run(t, dir, 0, "plugin", "new", name, "--kind", kind)
+	} else {
 		return ""
 	}
-	return filepath.Join(examples, map[string]string{"strategy": "strategies/p2c", "predicate": "predicates/retry-after"}[kind])
-}
-
-func (s *setting) build(t *testing.T, source string) string {
-	if s.modules[source] == "" {
-		path := filepath.Join(t.TempDir(), "plugin.wasm")
-		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-buildmode=c-shared", "-o", path, ".")
-		build.Dir, build.Env = source, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
-		if output, err := build.CombinedOutput(); err != nil {
-			t.Fatalf("building %s: %v\n%s", source, err, output)
+	for marker, compiler := range map[string]string{"Cargo.toml": "cargo", "plugin.c": "clang"} {
+		if _, err := os.Stat(filepath.Join(source, marker)); err == nil {
+			rig.Program(t, compiler)
 		}
-		s.modules[source] = readFile(t, path)
 	}
-	return s.modules[source]
+	run(t, dir, 0, "plugin", "build", source, "-o", "plugin.wasm")
+	s.modules[name] = readFile(t, dir, "plugin.wasm")
+	return s.modules[name]
 }
