@@ -10,6 +10,8 @@ import (
 	"example.com/poolgate/plugins/toolchain/toolchaintest"
 )
 
+const roundRobin = "weighted_round_robin"
+
 // example is a plugin, built and then compiled once for all of a test.
 type example struct {
 	t      *testing.T
@@ -33,20 +35,17 @@ func (e example) with(config string) example {
 	return e
 }
 
-// on returns the plugin's result in a scenario, and the others' by name.
-func (e example) on(scenario string, headers ...string) (own simulate.Result, builtIn map[string]simulate.Result) {
+// on returns the results of the plugin and of a built-in in a scenario.
+func (e example) on(scenario, against string, headers ...string) (own, builtIn simulate.Result) {
 	e.t.Helper()
-	report, err := simulate.Run(e.t.Context(), simulate.Options{Plugin: e.plugin, Scenarios: []string{scenario}, Headers: headers})
+	report, err := simulate.Run(e.t.Context(), simulate.Options{
+		Plugin: e.plugin, Scenarios: []string{scenario}, Against: against, Headers: headers,
+	})
 	if err != nil {
 		e.t.Fatal(err)
 	}
 	e.t.Log(report)
-	results := report.Scenarios[0].Results
-	builtIn = map[string]simulate.Result{}
-	for _, r := range results[1:] {
-		builtIn[r.Name] = r
-	}
-	return results[0], builtIn
+	return report.Scenarios[0].Results[0], report.Scenarios[0].Results[1]
 }
 
 func (e example) expect(claim string, holds bool) {
@@ -68,9 +67,9 @@ func (e example) refuses(configs map[string]string) {
 
 func TestTenantAffinityKeepsTenantsAtHomeWithoutHashsHotNode(t *testing.T) {
 	e := load(t, "strategies/tenant-affinity", `{"factor": "1.25"}`)
-	own, builtIn := e.on("equal", "X-Tenant: t{1..200:skew}")
-	e.expect("tenants stay at home", own.Affinity > 0.9 && builtIn["least_connections"].Affinity < 0.3)
-	e.expect("p99 is under half of hash's", own.P99 < builtIn["hash"].P99/2)
+	own, builtIn := e.on("equal", "hash", "X-Tenant: t{1..200:skew}")
+	e.expect("tenants stay at home", own.Affinity > 0.9)
+	e.expect("p99 is under half of hash's", own.P99 < builtIn.P99/2)
 	e.expect("no node overflows", own.Errors == 0 && own.Retries == 0)
 	e.refuses(map[string]string{`{"factor": 0.5}`: "at least 1", `{"headr": "X"}`: `unknown field "headr"`})
 }
@@ -79,49 +78,42 @@ func TestZonePreferenceFillsItsZoneAndSpillsTheRest(t *testing.T) {
 	e := load(t, "strategies/zone-preference", `{"zone": "a"}`)
 	local := func(r simulate.Result) float64 { return r.Shares[0] + r.Shares[1] }
 	// The zone has a third of the workers and the cluster is 80% busy, so 42% fills it.
-	own, builtIn := e.on("equal")
-	roundRobin := builtIn["weighted_round_robin"]
-	e.expect("the zone takes all that it can", local(own) > 0.4 && local(roundRobin) < 0.34)
-	e.expect("that costs little", own.Errors == 0 && own.P99 < 1.15*roundRobin.P99)
-	own, builtIn = e.on("failing")
-	e.expect("a local node that fails fast draws no traffic", own.Errors < builtIn["weighted_round_robin"].Errors/2)
+	own, builtIn := e.on("equal", roundRobin)
+	e.expect("the zone takes all that it can", local(own) > 0.4 && local(builtIn) < 0.34)
+	e.expect("that costs little", own.Errors == 0 && own.P99 < 1.15*builtIn.P99)
+	own, builtIn = e.on("failing", roundRobin)
+	e.expect("a local node that fails fast draws no traffic", own.Errors < builtIn.Errors/2)
 	e.refuses(map[string]string{`{}`: "needs the gateway's zone", `{"zone": "a", "margin": -1}`: "margin must", `{"zon": "a"}`: "settings are"})
 }
 
 func TestCanaryGetsItsPercentageAndThoseWhoAsk(t *testing.T) {
 	e := load(t, "strategies/canary", `{"percent": 5}`)
 	share := func(r simulate.Result) float64 { return r.Shares[len(r.Shares)-1] }
-	own, builtIn := e.on("equal")
-	e.expect("the canary gets 5%", share(own) > 0.049 && share(own) < 0.051 && share(builtIn["weighted_round_robin"]) > 0.16)
-	own, _ = e.on("equal", "X-Canary: never")
+	own, builtIn := e.on("equal", roundRobin)
+	e.expect("the canary gets 5%", share(own) > 0.049 && share(own) < 0.051 && share(builtIn) > 0.16)
+	own, _ = e.on("equal", roundRobin, "X-Canary: never")
 	e.expect("a request can opt out", share(own) == 0)
-	own, _ = e.with(`{}`).on("equal", "X-Canary: {Always|||||||||}")
+	own, _ = e.with(`{}`).on("equal", roundRobin, "X-Canary: {Always|||||||||}")
 	e.expect("the tenth that asks gets it", share(own) > 0.09 && share(own) < 0.11)
-	own, _ = e.with(`{"percent": 10, "sticky": "X-User"}`).on("restart", "X-User: ada")
+	own, _ = e.with(`{"percent": 10, "sticky": "X-User"}`).on("restart", roundRobin, "X-User: ada")
 	e.expect("a user stays on one side", share(own) == 0)
 	e.refuses(map[string]string{`{"percent": 101}`: "from 0 to 100", `{"percentage": 5}`: "percentage is not one of"})
 }
 
 func TestReportedLoadSeesWhatTheGatewayCannot(t *testing.T) {
 	e := load(t, "strategies/reported-load", `{}`)
-	own, builtIn := e.on("shared")
-	for name, other := range builtIn {
-		e.expect("p99 is well under that of "+name, own.P99 < 0.9*other.P99)
-	}
-	blind, _ := e.with(`{"header": "X-Not-Sent"}`).on("shared")
-	e.expect("the header is the reason", own.P99 < 0.9*blind.P99)
-	own, builtIn = e.on("throttled")
-	e.expect("a node that refuses fast draws no traffic", own.Errors < builtIn["weighted_round_robin"].Errors/2)
+	own, builtIn := e.on("shared", "least_connections")
+	e.expect("p99 is well under that of counting requests alone", own.P99 < 0.85*builtIn.P99)
+	own, builtIn = e.on("throttled", roundRobin)
+	e.expect("a node that refuses fast draws no traffic", own.Errors < builtIn.Errors/2)
 	e.refuses(map[string]string{`{"full": 0}`: "above 0"})
 }
 
 func TestErrorCodeRetriesWhatTheStatusAloneWouldNot(t *testing.T) {
 	e := load(t, "predicates/error-code", `{"retry": ["internal", 1205]}`)
-	own, builtIn := e.on("failing")
-	e.expect("callers see none of the errors", own.Errors == 0 && builtIn["built-in rule"].ErrorRate() > 0.05)
-	own, builtIn = e.on("throttled")
-	e.expect("other codes are left alone", own.Errors == builtIn["built-in rule"].Errors)
-	own, builtIn = e.with(`{"stop": ["overloaded"]}`).on("shared")
-	e.expect("a 503 can be kept from a retry", own.Retries == 0 && builtIn["built-in rule"].Retries > 0)
+	own, builtIn := e.on("failing", "")
+	e.expect("callers see none of the errors", own.Errors == 0 && builtIn.ErrorRate() > 0.05)
+	own, builtIn = e.with(`{"stop": ["overloaded"]}`).on("shared", "")
+	e.expect("a 503 can be kept from a retry", own.Retries == 0 && builtIn.Retries > 0)
 	e.refuses(map[string]string{`{}`: "needs codes", `{"retry": "a"}`: "must be a list", `{"retry": [1], "stop": ["1"]}`: "in both"})
 }

@@ -119,6 +119,7 @@ func newPluginSimulateCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&opts.Headers, "header", nil,
 		"a request header, `'Name: value'`; {1..50}, {1..50:skew} or {a|b} in the value is drawn for each request")
 	cmd.Flags().StringSliceVar(&opts.Scenarios, "scenario", nil, "run only these: "+strings.Join(simulate.ScenarioNames(), ", "))
+	cmd.Flags().StringVar(&opts.Against, "against", "", "compare with this built-in `STRATEGY` alone")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON in place of tables")
 	cmd.Flags().StringVar(&page, "html", "", "also write charts to this `FILE`")
 	return cmd

@@ -33,7 +33,7 @@ func run(t *testing.T, dir, arguments string, code int, texts ...string) string 
 // zones is a config with the nodes a and b, in zones of those names. Node a
 // answers /limited with 429.
 func zones(t *testing.T) string {
-	config := "routes: [{path: /*, pool: default}]\npools:\n  default:\n    nodes:\n"
+	var nodes []string
 	for _, zone := range []string{"a", "b"} {
 		node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Node", zone)
@@ -42,9 +42,9 @@ func zones(t *testing.T) string {
 			}
 		}))
 		t.Cleanup(node.Close)
-		config += fmt.Sprintf("      - {url: %q, labels: {zone: %s}}\n", node.URL, zone)
+		nodes = append(nodes, fmt.Sprintf("{url: %q, labels: {zone: %s}}", node.URL, zone))
 	}
-	return config
+	return "routes: [{path: /*, pool: default}]\npools:\n  default:\n    nodes: [" + strings.Join(nodes, ", ") + "]\n"
 }
 
 // servedByB counts, of six requests, those that node b answered.
@@ -133,6 +133,7 @@ func TestAMistakeIsNamedAndLosesNothing(t *testing.T) {
 		{"check mine", "build it first"},
 		{"check mine.wasm --config {}x", "not JSON"},
 		{"simulate mine.wasm --header X-Zone", "Name: value"},
+		{"simulate mine.wasm --against hash", "a header that varies"},
 		{"simulate mine.wasm --html mine.wasm", "--html needs"},
 		{"check mine.wasm", "picked index 1 of 1"}, // so the last good build is still there
 	} {

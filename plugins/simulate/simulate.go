@@ -28,6 +28,8 @@ type Options struct {
 	Headers []string
 	// Scenarios are from [ScenarioNames]. None means all.
 	Scenarios []string
+	// Against names the one built-in strategy to compare with. Empty means all.
+	Against string
 }
 
 // contender is a way to decide. Nil leaves a decision to the pool's default.
@@ -48,7 +50,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &simulation{plugin: opts.Plugin, headers: headers, clock: new(stage.Clock)}
+	s := &simulation{plugin: opts.Plugin, against: opts.Against, headers: headers, clock: new(stage.Clock)}
 	host := s.plugin.NewHost(s.clock.Now)
 	report := &Report{
 		Plugin: s.plugin.Name, Config: string(s.plugin.Config), Headers: append([]string{}, opts.Headers...),
@@ -74,6 +76,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 
 type simulation struct {
 	plugin  Plugin
+	against string
 	headers headers
 	clock   *stage.Clock
 }
@@ -84,7 +87,11 @@ func (s *simulation) compare(ctx context.Context, sc scenario, set *plugins.Set)
 		outcome.Nodes = append(outcome.Nodes, n.Node)
 	}
 	plugin := contender{s.plugin.Name, set.Strategy(sc.name), set.Predicate(sc.name)}
-	for _, c := range append([]contender{plugin}, s.rivals(plugin)...) {
+	rivals, err := s.rivals(plugin)
+	if err != nil {
+		return outcome, err
+	}
+	for _, c := range append([]contender{plugin}, rivals...) {
 		s.clock.Rewind()
 		result, err := s.run(ctx, sc, c)
 		if err != nil {
@@ -98,18 +105,26 @@ func (s *simulation) compare(ctx context.Context, sc scenario, set *plugins.Set)
 	return outcome, nil
 }
 
-func (s *simulation) rivals(plugin contender) (rivals []contender) {
+func (s *simulation) rivals(plugin contender) (rivals []contender, err error) {
 	if plugin.predicate != nil {
-		return []contender{{name: "built-in rule"}}
+		if s.against != "" {
+			return nil, fmt.Errorf("a predicate is compared with the built-in rule, not with %q", s.against)
+		}
+		return []contender{{name: "built-in rule"}}, nil
 	}
 	strategies := []pool.Strategy{pool.WeightedRoundRobin(), pool.LeastConnections(), pool.Latency()}
 	if key := s.headers.key(); key != "" {
 		strategies = append(strategies, pool.Hash(pool.FieldHeader, key))
 	}
 	for _, strategy := range strategies {
-		rivals = append(rivals, contender{name: strategy.Name(), strategy: strategy})
+		if s.against == "" || s.against == strategy.Name() {
+			rivals = append(rivals, contender{name: strategy.Name(), strategy: strategy})
+		}
 	}
-	return rivals
+	if len(rivals) == 0 {
+		return nil, fmt.Errorf("can't compare with %q: use weighted_round_robin, least_connections, latency, or hash with a header that varies", s.against)
+	}
+	return rivals, nil
 }
 
 // run sends a scenario's traffic through a pool with the default settings.
