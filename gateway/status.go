@@ -19,7 +19,7 @@ func (o operated) Status() admin.Status {
 	}
 	status.Replay.Memory, status.Replay.Disk = g.replay.Used()
 	for name, p := range s.pools {
-		status.Pools[name] = admin.DescribePool(string(p.config.Kind), p.backend.pool.Snapshot())
+		status.Pools[name] = admin.DescribePool(p.config.Kind, p.backend.pool.Snapshot())
 	}
 	for _, stats := range g.ledger.Snapshot() {
 		nodes := status.Pools[stats.Pool].Nodes

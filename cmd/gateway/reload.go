@@ -40,7 +40,10 @@ func reloadGateway(cmd *cobra.Command, client *admin.Client, _ []string) error {
 	for _, warning := range config.Warnings {
 		cmd.PrintErrln("warning:", printable(warning))
 	}
-	lines := append([]string{fmt.Sprintf("Applied as generation %d, with %s.", config.Generation, counted(len(config.Changes), "change"))}, config.Changes...)
+	lines := append([]string{fmt.Sprintf("Applied as generation %d.", config.Generation)}, config.Changes...)
+	if len(config.Changes) == 0 {
+		lines = append(lines, "no change: the files were serving already, as a saved edit applies by itself")
+	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), printableLines(strings.Join(lines, "\n  ")))
 	return err
 }

@@ -77,6 +77,12 @@ func (p statusPrinter) config() {
 	c := p.Config
 	fmt.Fprintf(p.out, "Poolgate %s, up %s. Config generation %d, applied %s ago.\n",
 		printable(p.Version), p.age(p.Started), c.Generation, p.age(c.Applied))
+	if len(c.Changes) > 0 {
+		p.row(printable(c.Changes[0]))
+	}
+	if len(c.Changes) > 1 {
+		p.row("and " + counted(len(c.Changes)-1, "more change"))
+	}
 	if p.Stopping {
 		fmt.Fprintln(p.out, p.paint(inkYellow, "It is shutting down."))
 	}

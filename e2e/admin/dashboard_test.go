@@ -117,4 +117,9 @@ func findOneNodeInAThousandWithAToken(t *testing.T, p page) {
 	p.sees("#timeline", "n777 is draining")
 	p.write("#pools input", "n912")
 	p.sees("tbody", "n912")
+
+	for i := range 20 {
+		send(t, http.MethodPost, fmt.Sprintf("%s/api/pools/default/nodes/n%d/drain", g.AdminURL, i), "", "Authorization: Bearer sésame")
+	}
+	p.sees("#timeline", "n19 is draining", "more nodes")
 }

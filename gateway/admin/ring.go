@@ -1,6 +1,9 @@
 package admin
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // ring keeps the latest values. It grows only as it fills.
 type ring[T any] struct {
@@ -19,7 +22,7 @@ func (r *ring[T]) push(value T, capacity int) {
 
 func (r *ring[T]) newestFirst() iter.Seq[T] {
 	return func(yield func(T) bool) {
-		for i := len(r.values) - 1; i >= 0; i-- {
+		for i := range slices.Backward(r.values) {
 			if !yield(r.values[(r.oldest+i)%len(r.values)]) {
 				return
 			}

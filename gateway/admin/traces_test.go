@@ -60,8 +60,8 @@ func TestTheLatestTracesCanBeFound(t *testing.T) {
 		{Text: "cart"}: "last", {Text: "504"}: "last", {Text: "blue"}: "last", {Text: "green"}: "",
 	} {
 		got := ""
-		for _, trace := range traces.Find(filter, 1) {
-			got += trace.ID
+		if found := traces.Find(filter, 1); len(found) == 1 {
+			got = found[0].ID
 		}
 		if got != want {
 			t.Errorf("%+v found %q, want %q", filter, got, want)

@@ -1,4 +1,4 @@
-// Puts the panels on the page, and keeps the model fresh while the page is seen.
+// Puts the panels on the page, and keeps the model fresh.
 
 import { config } from "./config.js";
 import { askForToken } from "./dialogs.js";
@@ -12,10 +12,15 @@ import { timeline } from "./timeline.js";
 import { traces } from "./traces.js";
 
 const REFRESH_MS = 1000;
+/** A hidden tab draws nothing, but its title must stay true. */
+const HIDDEN_REFRESH_MS = 10_000;
 
 const app = /** @type {HTMLElement} */ (document.querySelector("#app"));
 let frame = 0;
-const model = new Model(() => (frame ||= requestAnimationFrame(render)));
+const model = new Model(() => {
+  document.title = `${verdict(model).text} · Poolgate`;
+  frame ||= requestAnimationFrame(render);
+});
 
 function render() {
   frame = 0;
@@ -32,13 +37,16 @@ function render() {
     ]),
   ]);
   if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // it was moved within a list
-  document.title = `${verdict(model).text} · Poolgate`;
 }
 
 document.documentElement.style.colorScheme = localStorage.getItem("theme") ?? "";
 for (;;) {
-  if (document.hidden) model.rest(); // a browser has only six connections to a host
-  else await model.refresh();
+  await model.refresh();
   if (model.link === "locked") await askForToken();
-  else await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+  else {
+    await new Promise((resolve) => {
+      setTimeout(resolve, document.hidden ? HIDDEN_REFRESH_MS : REFRESH_MS);
+      document.onvisibilitychange = resolve;
+    });
+  }
 }

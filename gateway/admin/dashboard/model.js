@@ -53,16 +53,12 @@ export class Model {
       this.#take(status, samples);
       // The list holds still while a request is being read.
       this.set({ link: "live", traces: this.openTrace ? this.traces : traces });
-      if (!this.#stream) this.#follow();
+      if (document.hidden) this.#stream?.abort(); // a browser has only six connections to a host, for all its tabs
+      else if (!this.#stream) this.#follow();
     } catch (error) {
-      this.rest();
+      this.#stream?.abort();
       this.set({ link: error instanceof api.Refusal && error.status === 401 ? "locked" : "lost" });
     }
-  }
-
-  /** Lets go of the event stream until the next refresh. */
-  rest() {
-    this.#stream?.abort();
   }
 
   /** @param {Status} status @param {Sample[]} samples */
