@@ -193,7 +193,8 @@ func (p *Pool) settle(req *Request, a *Attempt, wish wish, now time.Time) (pause
 	n, verdict := a.Node, &a.Verdict
 	in := input{kind: attemptEnded, ticket: a.ticket, verdict: verdict, path: req.Path}
 	if verdict.Outcome != Neutral {
-		failed := verdict.Outcome == Failure || verdict.Shed
+		// The speed of an answer that turns the work away says nothing good of a node.
+		failed := verdict.Outcome == Failure || verdict.Status == 429 || verdict.Status >= 500
 		p.chooser.traffic.observe(now, a.Took, failed)
 		n.observe(&p.chooser.traffic, now, a.Took, failed)
 	}

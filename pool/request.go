@@ -92,7 +92,7 @@ const (
 type Verdict struct {
 	// Sent is true once a byte has been offered to the node.
 	Sent bool
-	// Status is the answer's code, if there is one.
+	// Status is the answer's code, numbered as in HTTP, or zero.
 	Status int
 	// Err is set if there is no answer to use, and Class then says why.
 	Err   error
@@ -100,9 +100,6 @@ type Verdict struct {
 
 	// Outcome is what the attempt says about the node.
 	Outcome Outcome
-	// Shed marks an answer that turned the work away without being a failure.
-	// Strategies score it as one, since its speed says nothing good of the node.
-	Shed bool
 	// Rest keeps requests away from the node for this long.
 	Rest time.Duration
 	// Reason describes the outcome for operators. It defaults to Err or Status.

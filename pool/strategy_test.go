@@ -154,7 +154,7 @@ func TestANodeThatFailsFastDrawsNoTraffic(t *testing.T) {
 		inCluster(t, "abc", func(o *Options) { o.Strategy, o.Breaker.Failures = strategy, 1<<20 }, func(c *cluster) {
 			c.slow("b", 50*time.Millisecond)
 			c.slow("c", 50*time.Millisecond)
-			for _, fast := range []Verdict{broken, {Sent: true, Status: 429, Shed: true}} {
+			for _, fast := range []Verdict{broken, {Sent: true, Status: 429}} {
 				c.answer("a", fast)
 				c.expectShare(strategy.Name(), c.traffic(300, 5*time.Second)["a"], 0, 0.25)
 			}

@@ -167,7 +167,6 @@ func (x *exchange) judge(answer *Answer) pool.Verdict {
 		if slices.Contains(rt.FailureStatuses, v.Status) {
 			v.Outcome = pool.Failure
 		}
-		v.Shed = v.Status == http.StatusTooManyRequests || v.Status >= http.StatusInternalServerError
 		if slices.Contains(rt.RetryStatuses, v.Status) {
 			v.Next = pool.AnotherNode
 		}
