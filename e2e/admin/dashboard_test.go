@@ -57,7 +57,7 @@ pools:
 	p.sees(".verdict", "All 2 nodes are up")
 
 	first.Close()
-	if status, _ := send(t, http.MethodGet, g.URL+"/orders?card=hunter2", "", "X-Request-Id: order-17"); status != http.StatusOK {
+	if status := send(t, http.MethodGet, g.URL+"/orders?card=hunter2", "", "X-Request-Id: order-17"); status != http.StatusOK {
 		t.Fatalf("the retried request got %d", status)
 	}
 	p.sees("tbody[data-node=first]", "down", "connection refused")

@@ -39,8 +39,8 @@ func onePool(id string, n *node) string {
 	return fmt.Sprintf("routes: [{path: /*}]\npools:\n  default:\n    nodes: [{id: %q, url: %q}]\n", id, n.URL)
 }
 
-// send makes a request with headers given as "Name: value", and returns its status and body.
-func send(t *testing.T, method, url, body string, headers ...string) (int, string) {
+// send makes a request with headers given as "Name: value", and returns its status.
+func send(t *testing.T, method, url, body string, headers ...string) int {
 	t.Helper()
 	r, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
 	rig.Must(t, err)
@@ -51,9 +51,9 @@ func send(t *testing.T, method, url, body string, headers ...string) (int, strin
 	response, err := http.DefaultClient.Do(r)
 	rig.Must(t, err)
 	defer response.Body.Close()
-	content, err := io.ReadAll(response.Body)
+	_, err = io.Copy(io.Discard, response.Body)
 	rig.Must(t, err)
-	return response.StatusCode, string(content)
+	return response.StatusCode
 }
 
 func wantAll(t *testing.T, text string, parts ...string) {
