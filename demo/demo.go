@@ -149,4 +149,3 @@ func freeFrom(first int) string {
 	}
 	return anyPort
 }
-
