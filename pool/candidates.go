@@ -43,7 +43,7 @@ func (p *Pool) refresh(now time.Time) {
 		// its breaker before any connect has had the chance to fail.
 		mayBeDead := s.circuit == Open && !s.responsive
 		if mayBeDead && p.hold.active && !s.away {
-			p.transition(n, &input{kind: presumedAway}, now, n.reason)
+			p.transition(n, &input{kind: presumedAway}, now, n.reason())
 		}
 		if s.away && p.hold.active {
 			nudge(n.wakeProber)

@@ -175,8 +175,8 @@ func (p *Pool) enqueue(req *Request, now time.Time) *waiter {
 
 func (p *Pool) holdCause() string {
 	for _, n := range p.nodes {
-		if n.reason != "" {
-			return n.ID + ": " + n.reason
+		if reason := n.reason(); reason != "" {
+			return n.ID + ": " + reason
 		}
 	}
 	return "the pool has no nodes"

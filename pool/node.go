@@ -50,7 +50,7 @@ type record struct {
 	ramp    float64 // credit in slow start
 	hashKey uint64
 	state   state
-	reason  string
+	causes  struct{ down, breaker, rest string } // the latest of each
 	since   time.Time
 	removed bool
 

@@ -97,8 +97,10 @@ func (p *Pool) Update(opts Options) error {
 	return nil
 }
 
+const drainCause = "drained by an operator"
+
 // Drain stops new requests to a node. Those in flight finish.
-func (p *Pool) Drain(id string) error { return p.command(id, drained, "drained by an operator") }
+func (p *Pool) Drain(id string) error { return p.command(id, drained, drainCause) }
 
 // Enable undoes [Pool.Drain].
 func (p *Pool) Enable(id string) error { return p.command(id, enabled, "enabled by an operator") }
@@ -133,81 +135,6 @@ func (p *Pool) withNode(id string, f func(*Node, time.Time)) error {
 	}
 	f(p.nodes[i], now)
 	return nil
-}
-
-// outline is the part of a node's state that decides where requests go.
-type outline struct {
-	health                           Health
-	circuit                          Circuit
-	draining, away, warming, limping bool
-	resting                          bool
-	slots                            int
-}
-
-func (s *state) outline() outline {
-	o := outline{
-		health: s.health(), circuit: s.circuit, draining: s.draining, away: s.away,
-		warming: !s.liveAgainAt.IsZero(), limping: s.limping(), resting: !s.restUntil.IsZero(),
-	}
-	if s.circuit == HalfOpen {
-		o.slots = s.run + len(s.trials)
-	}
-	return o
-}
-
-// transition feeds an input to a node and announces what changed. If it returns
-// true the caller must refresh the view. A verdict supplies its own cause.
-func (p *Pool) transition(n *Node, in *input, now time.Time, cause string) bool {
-	before := n.state.outline()
-	n.state.apply(in, now, p.opts)
-	after := n.state.outline()
-	if before == after || n.removed {
-		return false
-	}
-	n.health.Store(uint32(after.health))
-	if in.verdict != nil {
-		cause = in.verdict.Cause()
-	}
-	note := func(reason string) { n.reason, n.since = reason, now }
-	announce := func(kind EventType, from, to, reason string) {
-		note(reason)
-		p.emit(now, Event{Type: kind, Node: n.ID, From: from, To: to, Cause: reason})
-	}
-	if after.away && !before.away {
-		note(cause)
-	}
-	if before.health != after.health {
-		announce(HealthChanged, before.health.String(), after.health.String(), cause)
-	}
-	if before.circuit != after.circuit {
-		announce(CircuitChanged, before.circuit.String(), after.circuit.String(),
-			p.circuitCause(n, before.circuit, in, cause))
-	}
-	if before.draining != after.draining {
-		names := map[bool]string{false: "ENABLED", true: "DRAINING"}
-		announce(DrainChanged, names[before.draining], names[after.draining], cause)
-	}
-	if after.resting && !before.resting {
-		announce(NodeResting, "", n.state.restUntil.UTC().Format(time.RFC3339), cause)
-	}
-	if after == (outline{health: Healthy}) || after == (outline{health: Unknown}) {
-		note("")
-	}
-	return true
-}
-
-func (p *Pool) circuitCause(n *Node, from Circuit, in *input, cause string) string {
-	switch to := n.state.circuit; {
-	case to == Open && from == Closed:
-		return fmt.Sprintf("%d failures in a row, the last: %s", p.opts.Breaker.Failures, cause)
-	case to == Open:
-		return "a trial failed: " + cause
-	case in.kind == timePassed:
-		return "on trial after: " + n.reason
-	case in.kind == attemptEnded:
-		return "trials succeeded"
-	}
-	return cause
 }
 
 // chooser is the built-in strategies' share of a pool's state.

@@ -188,6 +188,23 @@ func TestCandidatesGoByHealthAndThenPriority(t *testing.T) {
 	})
 }
 
+func TestANodeSaysSinceWhenAndWhyItIsOut(t *testing.T) {
+	inCluster(t, "a", func(o *Options) { o.Hold = Hold{} }, func(c *cluster) {
+		c.stop("a")
+		stopped := time.Now()
+		for range 5 {
+			c.post()
+		}
+		c.pass(time.Minute) // its health and its breaker change meanwhile
+		n := c.Snapshot().Nodes[0]
+		equal(c, "reason", n.Reason, "live probe: dial: test error")
+		equal(c, "since", n.Since, stopped)
+		c.restore("a")
+		c.pass(2 * time.Second)
+		equal(c, "reason once back", c.Snapshot().Nodes[0].Reason, "")
+	})
+}
+
 func TestAWrongProbePathDoesNotStopRouting(t *testing.T) {
 	inCluster(t, "ab", nil, func(c *cluster) {
 		refuse := func(f *fake) { f.live = fmt.Errorf("404: %w", ErrProbeRefused) }

@@ -54,7 +54,7 @@ func (p *Pool) Snapshot() Snapshot {
 		s.Nodes[i] = NodeSnapshot{
 			NodeSpec: n.NodeSpec, Health: n.Health(), Circuit: n.state.circuit,
 			Draining: n.state.draining, Unreachable: n.state.away, RestsUntil: n.state.restUntil,
-			Reason: n.reason, Since: n.since,
+			Reason: n.reason(), Since: n.since,
 			Active: n.InFlight(), Requests: n.requests, Failures: n.failures,
 			Latency: n.Latency(), ErrorRate: n.ErrorRate(),
 		}
