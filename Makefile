@@ -1,7 +1,7 @@
 .PHONY: build test lint bench soak fuzz dist
 
 build:
-	go build -trimpath -o bin/gateway ./cmd/gateway
+	CGO_ENABLED=0 go build -trimpath -o bin/gateway ./cmd/gateway
 
 # The end-to-end tests start many processes, so their packages take turns.
 test: build

@@ -26,7 +26,7 @@ func DefaultCache() string {
 	if err != nil {
 		return ""
 	}
-	return filepath.Join(dir, "poolgate")
+	return filepath.Join(dir, "poolgate", "wasm")
 }
 
 // diskCache keeps machine code between starts. wazero never removes what it

@@ -29,13 +29,13 @@ type upload struct {
 	limit    int64
 	patience time.Duration
 	trailers []string
+	began    time.Time
 
 	// endReader ends the present reader, which then lets go of mu. Only the
 	// handler's goroutine uses it.
 	endReader context.CancelCauseFunc
 	fault     atomic.Pointer[error] // the caller's
 	retention atomic.Int32
-	wasHeld   atomic.Bool
 	ended     atomic.Bool // the caller has sent all of it
 
 	mu    sync.Mutex
@@ -54,7 +54,7 @@ const (
 func newUpload(w http.ResponseWriter, r *http.Request, limits BodyLimits, replay *Replay, keep bool) *upload {
 	u := &upload{
 		request: r, control: http.NewResponseController(w), length: r.ContentLength,
-		limit: limits.Size, patience: limits.Timeout,
+		limit: limits.Size, patience: limits.Timeout, began: time.Now(),
 		pump: pump{source: r.Body}, kept: spool{replay: replay},
 	}
 	if !keep {
@@ -138,7 +138,7 @@ func (u *upload) newReader(ctx context.Context) *uploadReader {
 // open returns the body for an attempt. At its end it fills in the trailer.
 func (u *upload) open(f *flight, trailer http.Header) io.ReadCloser {
 	r := u.newReader(f.ctx)
-	r.flight, r.trailer = f, trailer
+	r.flight, r.trailer, r.late = f, trailer, time.Since(u.began) > 2*departureLag
 	u.retention.CompareAndSwap(promised, keeping)
 	return r
 }
@@ -146,7 +146,6 @@ func (u *upload) open(f *flight, trailer http.Header) io.ReadCloser {
 // prefetch reads a small body while its request is held. Only at the end of the
 // body does a server begin to watch for the caller's departure.
 func (u *upload) prefetch(ctx context.Context) {
-	u.wasHeld.Store(true)
 	if u.length <= maxInMemory {
 		r := u.newReader(ctx)
 		go io.CopyN(io.Discard, r, maxInMemory) //nolint:errcheck // the attempt meets any fault again
@@ -174,6 +173,7 @@ type uploadReader struct {
 	flight  *flight
 	trailer http.Header
 	offset  int64
+	late    bool // a hold, a slow connect or an earlier attempt came before it
 }
 
 func (r *uploadReader) Read(p []byte) (int, error) {
@@ -212,8 +212,8 @@ func (r *uploadReader) read(p []byte, patience time.Duration) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if r.pump.err == io.EOF && !r.ended.Swap(true) && r.flight != nil && r.wasHeld.Load() {
-		// A caller that left during the hold may have left a whole body behind.
+	if r.pump.err == io.EOF && !r.ended.Swap(true) && r.late {
+		// A caller that left during the wait may have left a whole body behind.
 		// Its departure shows only now, so the last piece waits for that news.
 		select {
 		case <-time.After(departureLag):
