@@ -104,12 +104,23 @@ func (r *round) auditDepartures(calls []backend.Call, runs map[string][]backend.
 	for _, c := range calls {
 		unknowable := r.met(c, frozen) > 0 || c.Send > fitsBuffer && r.met(c, noDescriptors) > 0
 		if ran := runs[c.ID]; c.Outcome == backend.Left && len(ran) > 0 && !unknowable {
-			if late := ran[0].At.Sub(c.End); late > inTransit {
-				faults = append(faults, fmt.Sprintf("a POST ran %s after its caller had left: %s", late, c))
+			if late := ran[0].At.Sub(c.End); late > inTransit+slowestControl(calls, c.Start, ran[0].At) {
+				faults = append(faults, fmt.Sprintf("%s ran a POST %s after its caller had left: %s", ran[0].Node, late, c))
 			}
 		}
 	}
 	backend.Report(r.t, faults)
+}
+
+// slowestControl returns the longest that a call with no fault in its way took
+// during a span of time.
+func slowestControl(calls []backend.Call, from, to time.Time) (slowest time.Duration) {
+	for _, c := range calls {
+		if c.Path == controlPath && c.Start.Before(to) && c.End.After(from) {
+			slowest = max(slowest, c.End.Sub(c.Start))
+		}
+	}
+	return slowest
 }
 
 // auditCounters holds the growth of a pool's metrics against what callers saw

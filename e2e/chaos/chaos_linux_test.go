@@ -20,13 +20,17 @@ var (
 	soak = flag.Duration("soak", 0, "go on with rounds for this long")
 )
 
+// controlPath leads to the pool that gets no faults.
+const controlPath = "/control"
+
 // world is what lasts from round to round.
 type world struct {
 	t       *testing.T
 	gateway *rig.Gateway
 	// pools get the faults. Each has a route of its name.
 	pools map[string][]*backend.Node
-	// echo is never touched, so a WebSocket to it must outlast everything.
+	// echo is never touched. Its WebSocket and its calls must outlast the other
+	// pools' faults, and those calls show how slow the machine is.
 	echo    *backend.Node
 	plugins []string
 	cache   string
@@ -84,7 +88,7 @@ func (w *world) config() string {
 	strategy := []string{"weighted_round_robin", "least_connections", "latency"}[w.edits%3]
 	return fmt.Sprintf(`lanes: %t
 plugins: {cache: %q}
-routes: [{path: /solo, pool: solo}, {path: /trio, pool: trio}, {path: /echo, pool: echo}]
+routes: [{path: /solo, pool: solo}, {path: /trio, pool: trio}, {path: /*, pool: echo}]
 pools:
   solo: {%s, %s, strategy: %s}
   trio: {%s, %[4]s, strategy: mine}
@@ -128,6 +132,9 @@ func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uin
 
 func traffic(random *rand.Rand) func(int) backend.Request {
 	return func(i int) backend.Request {
+		if i%9 == 0 {
+			return backend.Request{Method: http.MethodPost, Path: controlPath, Send: 100 << 10}
+		}
 		r := backend.Request{Path: []string{"/solo", "/trio"}[i%2], Receive: 100 + random.IntN(2000), Work: between(random, 0, 20)}
 		switch n := random.IntN(100); {
 		case n < 25:
@@ -180,7 +187,7 @@ func (r *round) inflictAll(random *rand.Rand) {
 	}
 }
 
-func (w *world) nodes() []*backend.Node { return slices.Concat(w.pools["solo"], w.pools["trio"]) }
+func (w *world) nodes() []*backend.Node { return slices.Concat(w.pools["solo"], w.pools["trio"], []*backend.Node{w.echo}) }
 
 // usage is what the gateway's process holds.
 type usage struct{ Goroutines, Descriptors, Megabytes int }
