@@ -187,7 +187,9 @@ func (r *round) inflictAll(random *rand.Rand) {
 	}
 }
 
-func (w *world) nodes() []*backend.Node { return slices.Concat(w.pools["solo"], w.pools["trio"], []*backend.Node{w.echo}) }
+func (w *world) nodes() []*backend.Node {
+	return slices.Concat(w.pools["solo"], w.pools["trio"], []*backend.Node{w.echo})
+}
 
 // usage is what the gateway's process holds.
 type usage struct{ Goroutines, Descriptors, Megabytes int }
