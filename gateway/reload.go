@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -85,6 +86,9 @@ func (g *Gateway) apply(source config.Source, previous *snapshot) (*snapshot, er
 	}
 	g.commit(s)
 	previous.releaseExcept(s)
+	if len(s.pluginHashes) > 0 && (previous == nil || !maps.Equal(s.pluginHashes, previous.pluginHashes)) {
+		g.running.Go(debug.FreeOSMemory) // compiling a Go plugin leaves tens of MiB behind
+	}
 	return s, nil
 }
 

@@ -98,6 +98,10 @@ func (in *Instance) book(cause error) (pool.Event, time.Duration) {
 	return event, pause
 }
 
+// restartDelay lets the request that met a fault finish before the restart, which
+// can't be preempted, takes a core for some milliseconds.
+const restartDelay = 10 * time.Millisecond
+
 // restart goes on until a guest has started or the instance is closed.
 func (in *Instance) restart(event pool.Event, pause time.Duration) {
 	in.replaceGuest(nil)
@@ -106,7 +110,7 @@ func (in *Instance) restart(event pool.Event, pause time.Duration) {
 		select {
 		case <-in.closing:
 			return
-		case <-time.After(pause):
+		case <-time.After(max(pause, restartDelay)):
 		}
 		// With no guest, nothing else uses the log.
 		next, err := in.newGuest(&in.log)

@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"math"
 	"sync/atomic"
 	"time"
 )
@@ -43,8 +42,9 @@ type load struct {
 	errorRate atomic.Int64
 
 	// peak jumps to a slow sample at once, and comes down gradually.
-	peak   float64
-	peakAt time.Duration // on the traffic clock
+	peak     float64
+	peakAt   time.Duration // on the traffic clock
+	fadeRate float64
 
 	// Failed attempts count as in flight until lingerUntil.
 	lingering   int
@@ -69,13 +69,19 @@ func (l *load) observe(t *traffic, now time.Time, took time.Duration, failed boo
 	l.errorRate.Store(rate)
 	l.peak = max(sample, l.peak*kept+sample*(1-kept))
 	l.peakAt = t.clock
+	// Slow nodes fade slowly, because each new look at one costs a caller that much.
+	l.fadeRate = 1 / min(max(5*l.peak, float64(time.Second)), float64(5*time.Second))
 }
 
-// fade is the share of the peak that still counts. Slow nodes fade slowly,
-// because each new look at one costs a caller that much.
+// fade is the share of the peak that still counts. It is close to an exponential
+// decay, at a fraction of the cost.
 func (l *load) fade(t *traffic) float64 {
-	lifetime := min(max(5*l.peak, float64(time.Second)), float64(5*time.Second))
-	return math.Exp(float64(l.peakAt-t.clock) / lifetime)
+	x := 1 + float64(t.clock-l.peakAt)*l.fadeRate/32
+	x *= x
+	x *= x
+	x *= x
+	x *= x
+	return 1 / (x * x)
 }
 
 func (l *load) lingeringAt(now time.Time) int {

@@ -99,10 +99,12 @@ func lowestLatency(c *chooser, _ *Request, candidates []*Node, _ time.Time) int 
 }
 
 func (c *chooser) cost(n *Node) float64 {
-	latency, inFlight := n.peak*n.fade(&c.traffic), n.InFlight()
-	if inFlight > 0 {
-		// A faded estimate earns one try, not a crowd before that try is back.
-		latency = max(n.peak, float64(c.traffic.mean))
+	// A faded estimate earns one try, not a crowd before that try is back.
+	latency, inFlight := n.peak, n.InFlight()
+	if inFlight == 0 {
+		latency *= n.fade(&c.traffic)
+	} else if mean := float64(c.traffic.mean); latency < mean {
+		latency = mean
 	}
 	return (latency + latencyFloor) * float64(inFlight+1) / float64(n.Weight)
 }

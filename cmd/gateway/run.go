@@ -71,6 +71,7 @@ func serve(ctx context.Context, opts gateway.Options) error {
 	// A reader of the log that goes away must not take the gateway with it.
 	signal.Ignore(syscall.SIGPIPE)
 
+	defer raiseHeapFloor()()
 	g := gateway.New(opts)
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

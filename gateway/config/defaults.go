@@ -41,12 +41,15 @@ func (l *loader) defaultsOf(t reflect.Type) map[string]any {
 		return values
 	}
 	values := map[string]any{}
+	// What a route or a node leaves out of its sections comes from its pool. There
+	// can be thousands of them, so those sections are not filled only to be replaced.
+	inherits := t == reflect.TypeFor[Route]() || t == reflect.TypeFor[Node]()
 	tags := newLoader(Source{})
 	tags.dir, tags.layouts = l.dir, l.layouts
 	for _, f := range l.layouts.of(t).fields {
 		if n := f.defaultNode(); n != nil {
 			values[f.name] = tags.read(n, f.Type, f, f.name)
-		} else if shapeOf(f.Type) == shapeStruct {
+		} else if shapeOf(f.Type) == shapeStruct && !inherits {
 			values[f.name] = map[string]any{}
 		}
 	}

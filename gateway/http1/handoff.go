@@ -8,19 +8,17 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
 func (s *Server) newGeneralServer() *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	protocols.SetUnencryptedHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true) // TLS ends before net/http sees a connection
 	return &http.Server{
 		Handler:                      http.HandlerFunc(s.serveGeneral),
 		Protocols:                    &protocols,
-		HTTP2:                        &http.HTTP2Config{WriteByteTimeout: s.opts.BodyTimeout},
 		DisableGeneralOptionsHandler: true,
 		ReadHeaderTimeout:            s.opts.HeaderTimeout,
 		IdleTimeout:                  s.opts.IdleTimeout,
@@ -29,6 +27,9 @@ func (s *Server) newGeneralServer() *http.Server {
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 		BaseContext: func(net.Listener) context.Context { return s.ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			if j, ok := conn.(*joiner); ok {
+				conn = j.Conn
+			}
 			if c, ok := conn.(*resumedConn); ok && c.tls != nil {
 				return context.WithValue(ctx, tlsStateKey{}, c.tls)
 			}
@@ -51,11 +52,9 @@ func (s *Server) serveGeneral(w http.ResponseWriter, r *http.Request) {
 			panic(http.ErrAbortHandler)
 		}
 	}()
-	if r.ProtoMajor == 1 {
-		r.TLS, _ = r.Context().Value(tlsStateKey{}).(*tls.ConnectionState)
-		if r.ContentLength != 0 { // net/http would wait for ever to discard a body
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.opts.BodyTimeout))
-		}
+	r.TLS, _ = r.Context().Value(tlsStateKey{}).(*tls.ConnectionState)
+	if r.ProtoMajor == 1 && r.ContentLength != 0 { // net/http would wait for ever to discard a body
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.opts.BodyTimeout))
 	}
 	s.handler.ServeHTTP(w, r)
 }
@@ -119,7 +118,10 @@ type resumedConn struct {
 	tls    *tls.ConnectionState
 
 	writeTimeout time.Duration
-	hasDeadline  atomic.Bool
+
+	mu          sync.Mutex
+	hasDeadline bool
+	own         deadline
 }
 
 func (c *serverConn) resumed() *resumedConn {
@@ -127,14 +129,18 @@ func (c *serverConn) resumed() *resumedConn {
 }
 
 func (c *resumedConn) SetWriteDeadline(t time.Time) error {
-	c.hasDeadline.Store(!t.IsZero())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.hasDeadline, c.own = !t.IsZero(), deadline{}
 	return c.Conn.SetWriteDeadline(t)
 }
 
 func (c *resumedConn) Write(p []byte) (int, error) {
-	if !c.hasDeadline.Load() {
-		_ = c.Conn.SetWriteDeadline(time.Now().Add(c.writeTimeout))
+	c.mu.Lock()
+	if !c.hasDeadline && c.own.after(time.Now(), c.writeTimeout, slackFor(c.writeTimeout)) {
+		_ = c.Conn.SetWriteDeadline(c.own.at)
 	}
+	c.mu.Unlock()
 	return c.Conn.Write(p)
 }
 

@@ -238,7 +238,7 @@ func TestAParkedConnectionServesAgain(t *testing.T) {
 		c := newSite(t, opts, secure, func(http.ResponseWriter, *http.Request) {}).dial(t)
 		c.send(get)
 		c.expect(t, "200 ")
-		time.Sleep(5 * parkAfter / 2)
+		time.Sleep(4 * parkAfter)
 		c.send(get)
 		c.expect(t, "200 ")
 	})

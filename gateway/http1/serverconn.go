@@ -26,7 +26,7 @@ const (
 	// on unread bytes sends a reset, which can overtake that answer.
 	lingerTime = 2 * time.Second
 	// parkAfter this long idle, a connection gives up its objects and its stack.
-	parkAfter = 500 * time.Millisecond
+	parkAfter = 50 * time.Millisecond
 )
 
 // serverConn is a client's connection on the lane.
@@ -51,13 +51,10 @@ func (c *serverConn) start() {
 			return
 		}
 		state := secure.ConnectionState()
-		if c.tls = &state; state.NegotiatedProtocol == "h2" {
-			c.handOff(secure)
-			return
-		}
+		c.tls = &state
 	}
-	if !opts.Lane {
-		c.handOff(c.resumed())
+	if !opts.Lane || c.speaksHTTP2() {
+		c.handOff()
 		return
 	}
 	c.remote = c.conn.RemoteAddr().String()
@@ -87,7 +84,7 @@ func (c *serverConn) serve() {
 			if c.refuseFragment() {
 				break
 			}
-			c.handOff(c.resumed())
+			c.handOff()
 			return
 		}
 		c.in.take(int64(len(head)))
@@ -102,7 +99,7 @@ func (c *serverConn) serve() {
 		c.phase.Store(waiting)
 		idle := c.server.opts.IdleTimeout
 		brief := min(parkAfter, idle/2)
-		c.readWithin(x.began, brief, brief)
+		c.readWithin(time.Now(), brief, brief)
 		if err := c.in.fill(); isTimeout(err) {
 			go c.resume(idle) // a new goroutine has a small stack
 			return
@@ -190,7 +187,15 @@ func (c *serverConn) writeWithin(now time.Time, d time.Duration) {
 	}
 }
 
-func (c *serverConn) handOff(conn net.Conn) {
+func (c *serverConn) speaksHTTP2() bool {
+	return c.tls != nil && c.tls.NegotiatedProtocol == "h2" || bytes.HasPrefix(c.in.bytes(), []byte("PRI * HTTP/2"))
+}
+
+func (c *serverConn) handOff() {
+	var conn net.Conn = c.resumed()
+	if c.server.opts.Lane && c.speaksHTTP2() {
+		conn = &joiner{Conn: conn}
+	}
 	if c.phase.Swap(busy) != closed {
 		c.server.handOff(conn)
 	}

@@ -21,9 +21,11 @@ type BodyLimits struct {
 
 func (l BodyLimits) exceededBy(length int64) bool { return l.Size > 0 && length > l.Size }
 
+// trustedLength is the most room that is made on a caller's word alone.
+const trustedLength = 256 << 10
+
 // ReadBody returns a request's whole body, valid until the handler returns.
-// Give its error to [Refusal]. Memory grows with what arrives, not with what the
-// caller announces.
+// Give its error to [Refusal]. Past trustedLength, memory grows with what arrives.
 func ReadBody(w http.ResponseWriter, r *http.Request, limits BodyLimits) ([]byte, error) {
 	if limits.exceededBy(r.ContentLength) {
 		return nil, errBodyTooLarge
@@ -40,7 +42,7 @@ func ReadBody(w http.ResponseWriter, r *http.Request, limits BodyLimits) ([]byte
 		if len(body) == cap(body) {
 			more := int64(max(3*len(body), pieceSize))
 			if r.ContentLength >= 0 {
-				more = min(more, r.ContentLength-int64(len(body))+1) // one more, to meet the end
+				more = min(max(more, trustedLength), r.ContentLength-int64(len(body))+1) // one more, to meet the end
 			}
 			body = slices.Grow(body, int(more))
 		}

@@ -137,6 +137,20 @@ func (c *generalConn) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// ReadFrom is how net/http sends a body. One in hand goes out in one write.
+func (c *generalConn) ReadFrom(r io.Reader) (int64, error) {
+	if limited, ok := r.(*io.LimitedReader); ok {
+		if body, ok := limited.R.(*bodyOnce); ok {
+			n, err := c.Write(body.rest)
+			body.rest = nil
+			return int64(n), err
+		}
+	}
+	piece := newPiece()
+	defer pieces.Put(piece)
+	return io.CopyBuffer(struct{ io.Writer }{c}, r, piece[:])
+}
+
 func (c *generalConn) CloseWrite() error { return http1.CloseWrite(c.Conn) }
 
 func (c *generalConn) Close() error {
