@@ -112,6 +112,11 @@ func (in *input) Read(p []byte) (int, error) {
 	return in.conn.Read(p)
 }
 
+var epoch = time.Now()
+
+// clock is the time for deadlines. It reads one of the two clocks that time.Now does.
+func clock() time.Time { return epoch.Add(time.Since(epoch)) }
+
 // deadline moves a connection's deadline only when it is noticeably off. Each
 // move costs a timer update, and a busy connection would make one per request.
 type deadline struct{ at time.Time }

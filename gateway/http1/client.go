@@ -61,7 +61,7 @@ func NewClientConn(conn net.Conn) *ClientConn {
 // nothing was sent. A passed timeout is [os.ErrDeadlineExceeded]. If a context
 // ends, the connection is closed.
 func (c *ClientConn) RoundTrip(ctx context.Context, req *Request, resp *Response) error {
-	now := time.Now()
+	now := clock()
 	c.ctx, c.abandon, c.idleTimeout, c.heard = ctx, req.Abandon, req.IdleTimeout, false
 	c.headBy = now.Add(req.ResponseTimeout)
 	c.body = clientBody{}
@@ -94,9 +94,7 @@ func (c *ClientConn) RoundTrip(ctx context.Context, req *Request, resp *Response
 func (r *Request) appendTo(b []byte) []byte {
 	b = append(append(append(b, r.Method...), ' '), r.Target...)
 	b = appendField(append(b, " HTTP/1.1\r\n"...), "Host", r.Host)
-	for _, f := range r.Header {
-		b = appendField(b, f.Name, f.Value)
-	}
+	b = r.Header.appendTo(b)
 	// RFC 9110 §8.6: these methods state a length even of nothing.
 	if r.Body != nil || r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch {
 		b = append(strconv.AppendInt(append(b, "Content-Length: "...), int64(len(r.Body)), 10), "\r\n"...)
@@ -154,7 +152,7 @@ func (c *ClientConn) await(read func() error) error {
 			c.stopAbandon = context.AfterFunc(c.abandon, interrupt)
 		}
 	}
-	now := time.Now()
+	now := clock()
 	limit, slack := c.idleTimeout, slackFor(c.idleTimeout)
 	if !c.headBy.IsZero() {
 		limit, slack = c.headBy.Sub(now), 0

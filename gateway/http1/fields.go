@@ -184,6 +184,26 @@ func appendField(b []byte, name, value string) []byte {
 	if !httpguts.ValidHeaderFieldName(name) || !validValue(value) {
 		return b
 	}
-	b = append(append(b, name...), ": "...)
-	return append(append(b, value...), "\r\n"...)
+	return Field{name, value}.appendTo(b)
+}
+
+func (f Field) appendTo(b []byte) []byte {
+	return append(append(append(append(b, f.Name...), ": "...), f.Value...), "\r\n"...)
+}
+
+// appendTo is appendField for each line. Nearly all lines have been checked by a
+// parser, so it first only counts the line ends, which is done many bytes at a time.
+func (fs Fields) appendTo(b []byte) []byte {
+	start := len(b)
+	for _, f := range fs {
+		b = f.appendTo(b)
+	}
+	if lines := b[start:]; bytes.Count(lines, []byte("\n")) == len(fs) && bytes.Count(lines, []byte("\r")) == len(fs) {
+		return b
+	}
+	b = b[:start]
+	for _, f := range fs {
+		b = appendField(b, f.Name, f.Value)
+	}
+	return b
 }

@@ -99,7 +99,7 @@ func (c *serverConn) serve() {
 		c.phase.Store(waiting)
 		idle := c.server.opts.IdleTimeout
 		brief := min(parkAfter, idle/2)
-		c.readWithin(time.Now(), brief, brief)
+		c.readWithin(clock(), brief, brief)
 		if err := c.in.fill(); isTimeout(err) {
 			go c.resume(idle) // a new goroutine has a small stack
 			return

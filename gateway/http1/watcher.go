@@ -45,7 +45,7 @@ func (c clientContext) Done() <-chan struct{} {
 func (x *exchange) begin() {
 	x.reset(x.request.Close)
 	x.mu.Lock()
-	x.began, x.inHandler, x.wanted, x.deadlineSet = time.Now(), true, false, false
+	x.began, x.inHandler, x.wanted, x.deadlineSet = clock(), true, false, false
 	x.mu.Unlock()
 }
 

@@ -46,14 +46,20 @@ func (x *exchange) WriteFields(status int, more Fields) {
 	b := strconv.AppendInt(append(x.buffer(), "HTTP/1.1 "...), int64(status), 10)
 	b = append(append(append(b, ' '), http.StatusText(status)...), "\r\n"...)
 	x.owed, x.hasDate = -1, false
+	lines := x.fields[:0] // the request has no more use for them
 	for name, values := range x.outHeader {
 		for _, value := range values {
-			b = x.appendLine(b, status, name, value)
+			if x.keepsLine(status, name, value) {
+				lines = append(lines, Field{name, value})
+			}
 		}
 	}
 	for _, f := range more {
-		b = x.appendLine(b, status, f.Name, f.Value)
+		if x.keepsLine(status, f.Name, f.Value) {
+			lines = append(lines, f)
+		}
 	}
+	b, x.fields = lines.appendTo(b), lines
 	if status < http.StatusOK {
 		x.out.b = append(b, "\r\n"...)
 		x.Flush()
@@ -75,25 +81,24 @@ func (x *exchange) WriteFields(status int, more Fields) {
 	x.out.b = append(b, "\r\n"...)
 }
 
-// appendLine notes what a line means for framing, which the lane alone writes.
-func (x *exchange) appendLine(b []byte, status int, name, value string) []byte {
+// keepsLine notes what a line means for framing, which the lane alone writes.
+func (x *exchange) keepsLine(status int, name, value string) bool {
 	switch name {
 	case "Content-Length":
 		if x.owed >= 0 || status < http.StatusOK || status == http.StatusNoContent {
-			return b
+			return false
 		}
-		if x.owed = parseLength(value); x.owed < 0 {
-			return b
-		}
+		x.owed = parseLength(value)
+		return x.owed >= 0
 	case "Connection":
 		x.closeAfter = x.closeAfter || HasToken(value, "close")
-		return b
+		return false
 	case "Transfer-Encoding":
-		return b
+		return false
 	case "Date":
 		x.hasDate = true
 	}
-	return appendField(b, name, value)
+	return true
 }
 
 // hasNoBody follows RFC 9112 §6.3.
@@ -158,7 +163,7 @@ func (x *exchange) send(p []byte) {
 		return
 	}
 	c, limit := x.conn, x.conn.server.opts.BodyTimeout
-	now := time.Now()
+	now := clock()
 	if !x.writeBy.IsZero() {
 		limit = x.writeBy.Sub(now)
 	}
