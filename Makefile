@@ -1,5 +1,8 @@
 .PHONY: build test lint bench soak fuzz dist
 
+SOAK = 30m
+FUZZ = 30s
+
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/gateway ./cmd/gateway
 
@@ -15,6 +18,15 @@ lint:
 
 bench:
 	go run ./bench
+
+soak: build
+	cd e2e && GATEWAY_BINARY=$(CURDIR)/bin/gateway go test ./chaos -v -timeout 0 -soak $(SOAK)
+
+fuzz:
+	@git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $$file"; \
+		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ) -fuzzminimizetime 1x || exit 1; \
+	done
 
 dist:
 	packaging/dist.sh

@@ -60,6 +60,7 @@ func (p *Pool) refresh(now time.Time) {
 	}
 	v.best = p.bestTier(nil, func(n *Node) bool { return p.usable(n, now) })
 	p.view = v
+	p.chooser.lineup.settle(v.best)
 	if v.available {
 		p.abandonUnhealthy()
 	}

@@ -17,10 +17,10 @@ func Hash(field Field, name string) Strategy {
 		if value == "" {
 			return roundRobin(c, req, candidates, now)
 		}
-		key := hashString(value)
-		best, bestDraw := 0, mix(key^candidates[0].hashKey)
-		for i := 1; i < len(candidates); i++ {
-			if draw := mix(key ^ candidates[i].hashKey); beats(draw, candidates[i].Weight, bestDraw, candidates[best].Weight) {
+		key, places := hashString(value), c.lineup.of(candidates)
+		best, bestDraw := 0, mix(key^places[0].hashKey)
+		for i := 1; i < len(places); i++ {
+			if draw := mix(key ^ places[i].hashKey); beats(draw, places[i].weight, bestDraw, places[best].weight) {
 				best, bestDraw = i, draw
 			}
 		}

@@ -46,7 +46,7 @@ type record struct {
 	load
 
 	// The pool's lock guards the rest.
-	turn    int     // credit in weighted round robin
+	turn    int     // credit in weighted round robin, while it is not in the lineup
 	ramp    float64 // credit in slow start
 	hashKey uint64
 	state   state

@@ -3,7 +3,6 @@ package pool
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -135,11 +134,4 @@ func (p *Pool) withNode(id string, f func(*Node, time.Time)) error {
 	}
 	f(p.nodes[i], now)
 	return nil
-}
-
-// chooser is the built-in strategies' share of a pool's state.
-type chooser struct {
-	traffic  traffic
-	rotation int
-	random   rand.PCG
 }

@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -13,6 +15,14 @@ type Strategy interface {
 	// [Options.Fallback]. The attempt's number is len(req.Attempts)+1.
 	// Pick is called concurrently, with no lock held.
 	Pick(req *Request, candidates []*Node) int
+}
+
+// chooser is the built-in strategies' share of a pool's state.
+type chooser struct {
+	traffic  traffic
+	lineup   lineup
+	rotation int
+	random   rand.PCG
 }
 
 // builtin is a strategy that keeps its state in the pool and on the nodes. It
@@ -43,16 +53,20 @@ func Ordered() Strategy {
 }
 
 // roundRobin pays every node its weight, and charges the richest the sum.
-func roundRobin(_ *chooser, _ *Request, candidates []*Node, _ time.Time) int {
-	best, most, total := 0, 0, 0
-	for i, n := range candidates {
-		n.turn += n.Weight
-		total += n.Weight
-		if i == 0 || n.turn > most {
-			best, most = i, n.turn
+func roundRobin(c *chooser, _ *Request, candidates []*Node, _ time.Time) int {
+	places := c.lineup.of(candidates)
+	if c.lineup.isSettled && c.lineup.isUniform { // which comes to taking turns
+		c.rotation = c.rotation%len(places) + 1
+		return c.rotation - 1
+	}
+	best, most := 0, math.MinInt
+	for i := range places {
+		p := &places[i]
+		if p.turn += p.weight; p.turn > most {
+			best, most = i, p.turn
 		}
 	}
-	candidates[best].turn -= total
+	places[best].turn -= c.lineup.totalWeight
 	return best
 }
 
@@ -63,6 +77,9 @@ func leastConnections(c *chooser, _ *Request, candidates []*Node, now time.Time)
 		n := candidates[i]
 		if load := n.InFlight() + n.lingeringAt(now); best < 0 || load*bestWeight < bestLoad*n.Weight {
 			best, bestLoad, bestWeight = i, load, n.Weight
+		}
+		if bestLoad == 0 {
+			break
 		}
 		if i++; i == len(candidates) {
 			i = 0

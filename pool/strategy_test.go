@@ -50,6 +50,9 @@ func TestRoundRobinGivesExactSharesSmoothly(t *testing.T) {
 		weights := someWeights.Draw(t, "weights")
 		p, counts, total := weighted(t, WeightedRoundRobin(), weights...), make([]int, len(weights)), sum(weights)
 		for n := 1; n <= 2*total; n++ {
+			if rapid.IntRange(0, 9).Draw(t, "reload") == 0 {
+				_ = p.Update(*p.opts)
+			}
 			i, _ := lease(p, nil)
 			counts[i]++
 			for i, count := range counts {

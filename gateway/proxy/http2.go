@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
@@ -66,7 +67,7 @@ func (u *Upstream) reserveHTTP2(ctx context.Context, call *Call) (_ *http.Client
 	if c := s.reserve(); c != nil {
 		return c, false, nil
 	}
-	conn, failure := u.dial(ctx, call.Timeouts.Connect, true)
+	conn, failure := u.dial(ctx, new(net.Dialer), call.Timeouts.Connect, true)
 	if failure != nil {
 		return nil, false, failure
 	}

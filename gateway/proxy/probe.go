@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"time"
 
@@ -48,8 +49,9 @@ func HTTPProbe(path string, header http.Header, timeout time.Duration) pool.Prob
 
 // ConnectProbe passes if a node accepts a connection, and for https, a handshake.
 func ConnectProbe(timeout time.Duration) pool.ProbeFunc {
+	dialer := &net.Dialer{KeepAlive: -1} // which saves four system calls on each probe
 	return func(ctx context.Context, node *pool.Node) error {
-		conn, failure := UpstreamOf(node).dial(ctx, timeout, true)
+		conn, failure := UpstreamOf(node).dial(ctx, dialer, timeout, true)
 		if failure != nil {
 			return probeError(failure, timeout)
 		}

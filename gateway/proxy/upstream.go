@@ -194,7 +194,7 @@ func (u *Upstream) sendOnLane(ctx context.Context, call *Call, answer *Answer) *
 // dialHTTP1 connects for HTTP/1.1. If the node turns out to prefer HTTP/2, it
 // notes that and asks for a redial.
 func (u *Upstream) dialHTTP1(ctx context.Context, call *Call) (net.Conn, *Failure) {
-	conn, failure := u.dial(ctx, call.Timeouts.Connect, call.upgrade == "")
+	conn, failure := u.dial(ctx, new(net.Dialer), call.Timeouts.Connect, call.upgrade == "")
 	if failure == nil && isHTTP2(conn) {
 		_ = conn.Close()
 		u.speaksHTTP2.Store(true)
@@ -209,10 +209,10 @@ func isHTTP2(conn net.Conn) bool {
 }
 
 // dial returns an [http1.Socket], or TLS on one.
-func (u *Upstream) dial(ctx context.Context, timeout time.Duration, offerHTTP2 bool) (net.Conn, *Failure) {
+func (u *Upstream) dial(ctx context.Context, dialer *net.Dialer, timeout time.Duration, offerHTTP2 bool) (net.Conn, *Failure) {
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(bounded, u.network, u.address)
+	conn, err := dialer.DialContext(bounded, u.network, u.address)
 	if err != nil {
 		return nil, dialFailure(ctx, pool.DialClass(err), err)
 	}
