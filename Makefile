@@ -6,10 +6,11 @@ FUZZ = 30s
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/gateway ./cmd/gateway
 
-# The end-to-end tests start many processes, so their packages take turns.
+# The gateway's own code runs under the race detector in the first step. The second
+# drives the binary as it ships, two packages at a time, since each starts many processes.
 test: build
 	go test -race ./...
-	cd e2e && GATEWAY_BINARY=$(CURDIR)/bin/gateway go test -race -count=1 -p 2 ./...
+	cd e2e && GATEWAY_BINARY=$(CURDIR)/bin/gateway go test -count=1 -p 2 ./...
 
 lint:
 	go vet ./...
