@@ -31,7 +31,7 @@ type remote struct{ file, address string }
 func (r *remote) addFlags(cmd *cobra.Command) {
 	cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + "\n\nThe admin token, if there is one, comes from " + tokenVariable + " or else from the config file."
 	cmd.Flags().StringVarP(&r.file, "config", "c", "", "the config `file` that has the admin address (default ./gateway.yaml, if there is one)")
-	cmd.Flags().StringVar(&r.address, "admin", "", "the admin listener's `address` or URL (default "+defaultAdminAddress+")")
+	cmd.Flags().StringVar(&r.address, "admin", "", "the admin listener's `address` or URL (default: as the config says)")
 }
 
 // run makes a command's RunE from what it does with a client.
@@ -52,14 +52,17 @@ func (r *remote) run(do func(cmd *cobra.Command, client *admin.Client, args []st
 }
 
 func (r *remote) client() (*admin.Client, error) {
-	file := cmp.Or(r.file, config.DefaultFile)
-	stated, err := readAdminSection(file, os.LookupEnv)
+	stated, err := config.LoadAdmin(config.Source{Path: r.file, Named: r.file != "", LookupEnv: os.LookupEnv})
 	switch {
-	case err == nil, r.file == "" && errors.Is(err, fs.ErrNotExist):
-	case r.address == "" || errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	case r.address != "":
+	case err != nil:
 		return nil, fmt.Errorf("%w; give the address with --admin", err)
+	case stated.Off:
+		return nil, errors.New("the admin listener is off, so the gateway takes no commands")
 	}
-	address := cmp.Or(r.address, stated.Address, defaultAdminAddress)
+	address := cmp.Or(r.address, stated.Address)
 	base, isLocal, err := adminURL(address)
 	if err != nil {
 		return nil, err
@@ -73,15 +76,12 @@ func (r *remote) client() (*admin.Client, error) {
 
 // adminURL turns an address to listen on into one to call.
 func adminURL(address string) (url string, isLocal bool, err error) {
-	if strings.EqualFold(address, "off") || strings.EqualFold(address, "false") {
-		return "", false, errors.New("the admin listener is off, so the gateway takes no commands")
-	}
 	if strings.Contains(address, "://") {
 		return strings.TrimRight(address, "/"), false, nil
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return "", false, errors.New("the admin address must be a URL or host:port, such as " + defaultAdminAddress)
+		return "", false, errors.New("the admin address must be a URL or host:port, such as localhost:9901")
 	}
 	ip, _ := netip.ParseAddr(host)
 	if host == "" || ip.IsUnspecified() {

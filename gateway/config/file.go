@@ -34,9 +34,14 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
+func decodeText(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	return text, err
+}
+
 // parse returns the one document in data, or nil after a fault.
 func (r *reader) parse(data []byte) *yaml.Node {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	text, err := decodeText(data)
 	if err != nil {
 		r.report(Position{File: r.origin}.Faultf("%v", err))
 		return nil
