@@ -1,29 +1,38 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"example.com/poolgate/pool"
 )
 
-// summaryInterval is how often something that keeps happening is logged.
-const summaryInterval = 10 * time.Second
+const (
+	// summaryInterval is how often something that keeps happening is logged.
+	summaryInterval = 10 * time.Second
+	// namedNodes is how many of a pool's nodes get lines of their own in one interval.
+	namedNodes = 10
+)
 
-// eventLog gives each change of state a line. Events that come with requests
-// would flood the log in an outage, so after the first they are counted.
+// eventLog gives each change of state a line. An outage would flood the log with
+// events that come with requests, and with the changes of a large pool's nodes, so
+// after the first of those the rest are counted.
 type eventLog struct {
 	log *slog.Logger
 
 	mu      sync.Mutex
 	repeats map[repeatKey]*repeat
+	// named has, for each pool, the nodes that have had a line in this interval.
+	named map[string][]string
 }
 
 type repeatKey struct {
-	kind         pool.EventType
-	pool, plugin string
+	kind                pool.EventType
+	pool, plugin, state string
 }
 
 type repeat struct {
@@ -32,31 +41,53 @@ type repeat struct {
 }
 
 func newEventLog(log *slog.Logger) *eventLog {
-	return &eventLog{log: log, repeats: map[repeatKey]*repeat{}}
+	return &eventLog{log: log, repeats: map[repeatKey]*repeat{}, named: map[string][]string{}}
 }
 
 func (l *eventLog) write(e pool.Event) {
-	switch e.Type {
-	case pool.FailoverTriggered, pool.FailoverExhausted, pool.PluginFault:
-		if l.isRepeat(e) {
-			return
-		}
-	default:
+	if !l.holdBack(e) {
+		l.line(e)
 	}
-	l.line(e)
 }
 
-func (l *eventLog) isRepeat(e pool.Event) bool {
+// holdBack reports whether it has counted an event towards a summary.
+func (l *eventLog) holdBack(e pool.Event) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	key := repeatKey{e.Type, e.Pool, e.Plugin}
-	r, seen := l.repeats[key]
-	if seen {
-		r.count, r.last = r.count+1, e
-	} else {
-		l.repeats[key] = new(repeat)
+	key := repeatKey{kind: e.Type, pool: e.Pool, plugin: e.Plugin}
+	switch e.Type {
+	case pool.FailoverTriggered, pool.FailoverExhausted, pool.PluginFault:
+		if l.repeats[key] == nil {
+			l.repeats[key] = new(repeat)
+			return false
+		}
+	case pool.HealthChanged, pool.CircuitChanged, pool.NodeResting:
+		if l.name(e.Pool, e.Node) {
+			return false
+		}
+		if e.Type != pool.NodeResting { // whose To is a time
+			key.state = e.To
+		}
+		l.repeats[key] = cmp.Or(l.repeats[key], new(repeat))
+	default:
+		return false
 	}
-	return seen
+	r := l.repeats[key]
+	r.count, r.last = r.count+1, e
+	return true
+}
+
+// name reports whether a node has, or now gets, a place among the named ones.
+func (l *eventLog) name(poolName, node string) bool {
+	named := l.named[poolName]
+	if slices.Contains(named, node) {
+		return true
+	}
+	if len(named) == namedNodes {
+		return false
+	}
+	l.named[poolName] = append(named, node)
+	return true
 }
 
 func (l *eventLog) run(ctx context.Context) {
@@ -71,9 +102,12 @@ func (l *eventLog) run(ctx context.Context) {
 	}
 }
 
+// takeRepeats ends an interval. It keeps the order of events, so that a recovery
+// is not logged before its outage.
 func (l *eventLog) takeRepeats() (taken []repeat) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	clear(l.named)
 	for key, r := range l.repeats {
 		if r.count == 0 {
 			delete(l.repeats, key)
@@ -81,6 +115,7 @@ func (l *eventLog) takeRepeats() (taken []repeat) {
 			taken, r.count = append(taken, *r), 0
 		}
 	}
+	slices.SortFunc(taken, func(a, b repeat) int { return a.last.Time.Compare(b.last.Time) })
 	return taken
 }
 

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"log/slog"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -42,5 +43,43 @@ func TestEventsThatComeWithRequestsAreCountedAndNoneIsLost(t *testing.T) {
 		want(5, "msg=failover_triggered pool=p")
 		stop()
 		want(6, "times=2")
+	})
+}
+
+func TestALargePoolsChangesAreSummedUpAndASmallPoolsAreNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var output logBuffer
+		events := newEventLog(slog.New(slog.NewTextHandler(&output, nil)))
+		go events.run(t.Context())
+		change := func(name string, nodes int, kind pool.EventType, to string) {
+			time.Sleep(time.Millisecond)
+			for i := range nodes {
+				events.write(pool.Event{Type: kind, Time: time.Now(), Pool: name, Node: strconv.Itoa(i), To: to})
+			}
+		}
+		want := func(text string, times int) {
+			t.Helper()
+			if got := strings.Count(output.String(), text); got != times {
+				t.Errorf("%q is there %d times, want %d", text, got, times)
+			}
+		}
+
+		change("large", 1000, pool.HealthChanged, "UNHEALTHY")
+		change("large", 500, pool.HealthChanged, "HEALTHY")
+		change("large", 50, pool.DrainChanged, "DRAINING")
+		for range 30 {
+			change("small", namedNodes, pool.CircuitChanged, "OPEN")
+		}
+		time.Sleep(summaryInterval)
+		want("pool=small", 30*namedNodes)
+		want("drain_changed", 50)
+		want("health_changed", 2*namedNodes+2)
+		want("WARN msg=health_changed pool=large node=999 to=UNHEALTHY times=990\n", 1)
+		if !strings.HasSuffix(output.String(), "node=499 to=HEALTHY times=490\n") {
+			t.Error("the recovery is not the last line")
+		}
+
+		events.write(pool.Event{Type: pool.HealthChanged, Pool: "large", Node: "777", To: "UNHEALTHY"})
+		want("node=777 to=UNHEALTHY\n", 1)
 	})
 }
