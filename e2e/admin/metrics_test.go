@@ -120,3 +120,11 @@ func TestAnEventStreamOutlastsReloadsAndTimeoutsButNotAShutdown(t *testing.T) {
 		t.Errorf("exit %d", code)
 	}
 }
+
+func TestTheAlertsFireWhenTheyShouldAndNotOtherwise(t *testing.T) {
+	cases := filepath.Join(rig.Root(t), "e2e/admin/testdata/alerts_test.yaml")
+	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readFile(t, rig.Root(t), "examples/deploy/alerts.yaml"), -1) {
+		wantAll(t, readFile(t, cases), "alertname: "+alert[1]+"\n")
+	}
+	promtool(t, "", "test", "rules", cases)
+}
