@@ -46,7 +46,7 @@ groups:
         for: 15m
         labels: {severity: ticket}
         annotations:
-          summary: "Pool {{ $labels.pool }} makes {{ $value | humanize }} retries a request."
+          summary: "Pool {{ $labels.pool }} makes {{ $value | printf \"%.2f\" }} retries a request."
 
       - alert: PoolgateReloadRejected
         expr: poolgate_config_last_reload_successful == 0
