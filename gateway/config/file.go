@@ -8,8 +8,9 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
+	"sort"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
@@ -17,7 +18,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileSize = 4 << 20
+const (
+	maxFileSize = 4 << 20
+	// maxSearchedSize bounds the files that are parsed over again to find a slip.
+	maxSearchedSize = 256 << 10
+)
 
 type digest [sha256.Size]byte
 
@@ -46,32 +51,41 @@ func (r *reader) parse(data []byte) *yaml.Node {
 		r.report(Position{File: r.origin}.Faultf("%v", err))
 		return nil
 	}
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	docs, err := documents(text)
+	switch {
+	case err != nil:
+		r.report(syntaxFault(r.origin, text, err))
+	case len(docs) == 0:
+		r.report(Position{File: r.origin}.Faultf("the file is empty; it needs routes and pools"))
+	case len(docs) > 1:
+		r.report(Position{File: r.origin, Line: docs[1].Line}.Faultf("a second YAML document starts here; the file must have one"))
+	default:
+		return docs[0].Content[0]
+	}
+	return nil
+}
+
+// documents returns the first two documents that are not empty.
+func documents(text []byte) (docs []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); len(docs) < 2; {
 		var doc yaml.Node
-		switch err := decoder.Decode(&doc); {
-		case errors.Is(err, io.EOF):
-			if root == nil {
-				r.report(Position{File: r.origin}.Faultf("the file is empty; it needs routes and pools"))
-			}
-			return root
-		case err != nil:
-			r.report(syntaxFault(r.origin, text, err))
-			return nil
-		case isNull(doc.Content[0]):
-		case root != nil:
-			r.report(Position{File: r.origin, Line: doc.Line}.Faultf("a second YAML document starts here; the file must have one"))
-			return nil
-		default:
-			root = doc.Content[0]
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if !isNull(doc.Content[0]) {
+			docs = append(docs, &doc)
 		}
 	}
+	return docs, nil
 }
 
 var (
 	// The YAML library gives a line and an alias's name only inside its message.
 	yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	yamlAlias   = regexp.MustCompile(` '([\w-]+)'`)
+	// An alias's name could be a secret that starts with a star.
+	yamlAlias = regexp.MustCompile(`(anchor) '[^']*'`)
 )
 
 // slips are the usual causes of errors for which the library's message is no help.
@@ -88,21 +102,29 @@ var slips = []struct {
 
 func syntaxFault(file string, text []byte, err error) Fault {
 	at := Position{File: file}
-	lineAt := func(offset int) int { return 1 + bytes.Count(text[:max(0, offset)], []byte("\n")) }
+	lineAt := func(offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 	parts := yamlMessage.FindStringSubmatch(err.Error())
 	at.Line, _ = strconv.Atoi(parts[1])
-	message := parts[2]
-	if alias := yamlAlias.FindStringSubmatch(message); alias != nil {
-		// The name could be a secret that starts with a star.
-		message = strings.Replace(message, alias[0], "", 1)
-		at.Line = lineAt(bytes.Index(text, []byte("*"+alias[1])))
+	if len(text) <= maxSearchedSize {
+		at.Line = failingLine(text, err)
 	}
+	message := yamlAlias.ReplaceAllString(parts[2], "$1")
 	for _, slip := range slips {
 		if found := slip.pattern.FindIndex(text); found != nil {
 			message += fmt.Sprintf(" (line %d: %s)", lineAt(found[0]), slip.advice)
 		}
 	}
 	return at.Faultf("invalid YAML: %s", message)
+}
+
+// failingLine returns the line by whose end the text fails as all of it does. The
+// library's own number is where the block around the slip starts, if it has one.
+func failingLine(text []byte, whole error) int {
+	lines := slices.Collect(bytes.Lines(text))
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		_, err := documents(bytes.Join(lines[:i+1], nil))
+		return fmt.Sprint(err) == fmt.Sprint(whole)
+	})
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
