@@ -32,6 +32,10 @@ type Source struct {
 	Upstreams     []string
 	// LookupEnv is like [os.LookupEnv]. Nil means an empty environment.
 	LookupEnv func(name string) (value string, ok bool)
+
+	// absolute is where the first load found Path. The working folder goes along
+	// when a deploy moves it aside, and a reload must not.
+	absolute string
 }
 
 // loader is the state of one call of [Load].
@@ -88,8 +92,8 @@ func newLoader(src Source) *loader {
 // loadFile reports whether there is enough to go on with.
 func (l *loader) loadFile() bool {
 	src := &l.cfg.Source
-	path, err := filepath.Abs(src.Path)
-	l.dir = filepath.Dir(path)
+	path, err := filepath.Abs(cmp.Or(src.absolute, src.Path))
+	l.dir, src.absolute = filepath.Dir(path), path
 	var data []byte
 	ignored := !src.Named && len(src.Upstreams) > 0
 	if err == nil && !ignored {

@@ -293,3 +293,17 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestAReloadReadsTheSamePlaceWhenTheWorkingFolderHasMoved(t *testing.T) {
+	live, old := filepath.Join(t.TempDir(), "live"), filepath.Join(t.TempDir(), "old")
+	write(t, filepath.Join(live, DefaultFile), minimal)
+	t.Chdir(live)
+	first := mustLoad(t, Source{})
+
+	if err := os.Rename(live, old); err != nil {
+		t.Skip("this system keeps a working folder in place:", err)
+	}
+	write(t, filepath.Join(live, DefaultFile), "lanes: false\n"+minimal)
+	second := mustLoad(t, first.Source)
+	equal(t, []any{second.File, second.Lanes}, []any{first.File, false})
+}
