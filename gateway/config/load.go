@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"sync"
 
 	"github.com/knadh/koanf/providers/confmap"
@@ -99,7 +101,11 @@ func (l *loader) loadFile() bool {
 	if err == nil && !ignored {
 		data, err = readFile(path)
 	}
-	if ignored || !src.Named && errors.Is(err, fs.ErrNotExist) {
+	if ignored || !src.Named && !exists(path) {
+		if yml := strings.TrimSuffix(path, ".yaml") + ".yml"; !ignored && exists(yml) {
+			l.faultf("", "is missing, but there is a %s; rename it, or name it with -c", filepath.Base(yml))
+			return false
+		}
 		l.origin = builtinOrigin
 		return true
 	}
@@ -123,4 +129,10 @@ func (l *loader) loadFile() bool {
 		l.faultf("", "%v", err)
 	}
 	return true
+}
+
+// exists is true of a link that leads nowhere too.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }

@@ -307,3 +307,18 @@ func TestAReloadReadsTheSamePlaceWhenTheWorkingFolderHasMoved(t *testing.T) {
 	second := mustLoad(t, first.Source)
 	equal(t, []any{second.File, second.Lanes}, []any{first.File, false})
 }
+
+func TestAConfigThatWasMeantIsNotPassedOverForTheBuiltInOne(t *testing.T) {
+	for want, create := range map[string]func(path string){
+		"there is a gateway.yml": func(path string) { write(t, filepath.Join(filepath.Dir(path), "gateway.yml"), minimal) },
+		"no such file":           func(path string) { check(t, os.Symlink("gone", path)) },
+	} {
+		src := Source{Path: filepath.Join(t.TempDir(), DefaultFile)}
+		create(src.Path)
+		if got := faultsOf(t, src); len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		src.Upstreams = []string{"a:1"}
+		mustLoad(t, src)
+	}
+}
