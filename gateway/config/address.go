@@ -135,7 +135,7 @@ func parseNodeURL(text string, absolute func(string) string) (string, error) {
 
 	bad := errors.New("must be a URL such as http://10.0.0.5:3000, or host:port")
 	u, err := url.Parse(scheme + "://" + rest)
-	if err != nil || u.Fragment != "" || !found && u.Port() == "" {
+	if err != nil || u.Fragment != "" || strings.Contains(rest, " ") || !found && u.Port() == "" {
 		return "", bad
 	}
 	if u.User != nil {

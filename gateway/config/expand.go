@@ -24,6 +24,10 @@ func (r *reader) text(n *yaml.Node, key string) (string, bool) {
 
 var variable = regexp.MustCompile(`^\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
+// foreignVariable is how a shell, Kubernetes or Windows writes one. Taken as text,
+// it would make a key or a token that anyone can guess.
+var foreignVariable = regexp.MustCompile(`^(\$[A-Z_][A-Z\d_]*|\$\([A-Z_][A-Z\d_]*\)|%[A-Z_][A-Z\d_]*%)$`)
+
 // expand replaces ${VAR}, ${VAR:-default} and $${ in s. What a variable holds is
 // not expanded again. As in a shell, the default also replaces an empty value.
 func expand(s string, lookup func(string) (string, bool)) (string, error) {

@@ -61,6 +61,13 @@ func faultCases() []faultCase {
 		{top("admin: {address: ':9901', token: '${EMPTY}'}"), "must not be empty (it comes from ${EMPTY})"},
 		{top("admin: ${A}${B}"), "does not set A, B"},
 		{top("admin: ${A"), "a literal ${ as $${"},
+		{top("admin: {token: $ADMIN_TOKEN}"), "admin.token: looks like a variable"},
+		{route("auth: {api_keys: [$(KEY)]}"), "api_keys[0]: looks like a variable"},
+		{route("auth: {api_keys: ['%KEY%']}"), "which is written ${NAME}"},
+		{top("replay: {dir: absent}"), "replay.dir: there is no folder"},
+		{top("replay: {dir: gateway.yaml}"), "there is no folder"},
+		{route("path: '/users/:id'"), "write a parameter as {name}"},
+		{node("'http://a:1/, http://b:1/'"), "must be a URL"},
 		{route("pool: defauld"), `no pool is named "defauld"; did you mean "default"?`},
 		{route("listener: x"), "no listener is named"},
 		{route("path: api"), "starts with /"},
@@ -195,4 +202,9 @@ func TestFaultsKeepSecrets(t *testing.T) {
 			t.Errorf("%s: %q", text, got)
 		}
 	}
+}
+
+func TestWhatOnlyResemblesASlipIsAccepted(t *testing.T) {
+	c := load(t, onePool+`routes: [{path: "/v1/{model}:generate", auth: {api_keys: ["${KEY}", $2b$10$x, a$B]}}]`, "KEY=$TEXT")
+	equal(t, c.Routes[0].Auth.APIKeys, []string{"$TEXT", "$2b$10$x", "a$B"})
 }

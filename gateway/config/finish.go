@@ -99,6 +99,11 @@ func (l *loader) finishServerTLS(tls *ServerTLS, key string) {
 }
 
 func (l *loader) finishFolders() {
+	if dir := l.cfg.Replay.Dir; dir != "" && l.cfg.Replay.Disk > 0 {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			l.faultf("replay.dir", "there is no folder %s", dir)
+		}
+	}
 	l.cfg.Replay.Dir = cmp.Or(l.cfg.Replay.Dir, os.TempDir())
 
 	switch cache := &l.cfg.Plugins.Cache; strings.ToLower(*cache) {

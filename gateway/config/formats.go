@@ -102,8 +102,13 @@ func checkPattern(pattern string) (err error) {
 	if len(pattern) > longest {
 		return fmt.Errorf("must be at most %d bytes", longest)
 	}
-	if !isPath(withoutParams(pattern, func(string) string { return "" }), "?#") {
+	literal := withoutParams(pattern, func(string) string { return "_" })
+	if !isPath(literal, "?#") {
 		return errors.New("must be a path that starts with /, with no spaces or query")
+	}
+	// The requests that were meant would go to another route, past this one's auth.
+	if strings.Contains(literal, "/:") {
+		return errors.New("write a parameter as {name}, not as :name")
 	}
 	if strings.HasPrefix(pattern+"/", "/_gateway/") {
 		return errors.New("/_gateway/ is reserved for the gateway's own endpoints")

@@ -20,6 +20,10 @@ func (r *reader) readScalar(n *yaml.Node, t reflect.Type, f field, key string) a
 		r.rejectf(key, "must be a single value, not %s", kindOf(n))
 		return nil
 	}
+	if r.variables != nil && foreignVariable.MatchString(n.Value) {
+		r.rejectf(key, "looks like a variable, which is written ${NAME}; for this very text, put it in one")
+		return nil
+	}
 	text, ok := r.text(n, key)
 	if !ok {
 		return nil
