@@ -86,6 +86,8 @@ func (l *loader) applyEnvironment() {
 			l.warnUnused("BACKEND_NODES", "BACKEND_POOL_STRATEGY")
 			return
 		}
+	} else if len(upstreams) > 0 && l.usable("routes") && !l.routesToDefaultPool() {
+		l.report(Position{File: "--upstream"}.Faultf("gives nodes to the pool %s, and no route in %s leads to it", DefaultPool, l.origin))
 	}
 	l.chooseNodes()
 

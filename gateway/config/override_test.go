@@ -81,3 +81,9 @@ func TestFaultsNameTheFlagOrVariable(t *testing.T) {
 		}
 	}
 }
+
+func TestUpstreamThatNoRouteWouldUseIsAFault(t *testing.T) {
+	src := source(t, "routes: [{pool: api}]\npools: {api: {nodes: [a:1]}}")
+	src.Upstreams = []string{"b:1"}
+	equal(t, faultsOf(t, src), []string{"--upstream: gives nodes to the pool default, and no route in gateway.yaml leads to it"})
+}
