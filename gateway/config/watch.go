@@ -63,14 +63,8 @@ func (w *Watcher) Follow(c *Config) {
 	}
 }
 
-// Watch replaces the set of files and plugin folders. For those that are new to
-// the set, changes count from this call. It may be called from changed.
-func (w *Watcher) Watch(files, folders []string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.retarget(files, folders)
-}
-
+// retarget replaces the set of files and plugin folders. For those that are new
+// to the set, changes count from this call.
 func (w *Watcher) retarget(files, folders []string) {
 	known := map[target]content{}
 	add := func(paths []string, folder bool) {

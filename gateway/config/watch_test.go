@@ -115,9 +115,9 @@ func TestEveryWayOfSavingIsSeenAgainAndAgain(t *testing.T) {
 				w := watching(t, path)
 				save(t, path, "0")
 				if folder {
-					w.Watch(nil, []string{filepath.Dir(path)})
+					w.watch(nil, []string{filepath.Dir(path)})
 				} else {
-					w.Watch([]string{path}, nil)
+					w.watch([]string{path}, nil)
 				}
 				w.start()
 				for i := 1; i <= 3; i++ {
@@ -132,7 +132,7 @@ func TestEveryWayOfSavingIsSeenAgainAndAgain(t *testing.T) {
 func TestAPluginFolderCanAppearAndAPluginGo(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a", "plugins.d", "p.wasm.gz")
 	w := watching(t, path)
-	w.Watch(nil, []string{filepath.Dir(path)})
+	w.watch(nil, []string{filepath.Dir(path)})
 	w.start()
 	w.expectNone()
 	write(t, path, "1")
@@ -158,7 +158,7 @@ func TestNeighboursNeitherTriggerNorStarve(t *testing.T) {
 	path := filepath.Join(dir, DefaultFile)
 	w := watching(t, path)
 	write(t, path, "0")
-	w.Watch([]string{path}, []string{dir})
+	w.watch([]string{path}, []string{dir})
 	w.start()
 
 	var busy sync.WaitGroup
@@ -184,7 +184,7 @@ func TestAFileIsNotReportedWhileItsWriterPauses(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), DefaultFile)
 	w := watching(t, path)
-	w.Watch([]string{path}, nil)
+	w.watch([]string{path}, nil)
 	w.start()
 	write(t, path, "0")
 	w.expect("0")
@@ -205,10 +205,16 @@ func TestPollingTakesOverWithoutNotices(t *testing.T) {
 	w := watching(t, path)
 	w.poll = settleTime
 	w.notifier = func() (*fsnotify.Watcher, error) { return nil, errors.New("too many open files") }
-	w.Watch([]string{path}, nil)
+	w.watch([]string{path}, nil)
 	w.start()
 	for _, text := range []string{"1", "2"} {
 		write(t, path, text)
 		w.expect(text)
 	}
+}
+
+func (w *Watcher) watch(files, folders []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.retarget(files, folders)
 }
