@@ -47,6 +47,11 @@ type demo struct {
 
 // Run runs a demo until ctx ends or the user quits.
 func Run(ctx context.Context, opts Options) error {
+	// A bad address is the flag's fault, and not that of the file that would hold it.
+	flags := config.Source{Listen: cmp.Or(opts.Listen, anyPort), Admin: cmp.Or(opts.Admin, anyPort), Upstreams: []string{"http://demo.invalid"}}
+	if _, err := config.Load(flags); err != nil {
+		return err
+	}
 	d := &demo{screen: &screen{out: opts.Out, color: opts.Color}, backends: newBackends()}
 	d.traffic = &traffic{screen: d.screen}
 	defer d.closeBackends()

@@ -40,3 +40,11 @@ func TestAWebPageCannotSendCommands(t *testing.T) {
 		t.Errorf("%d commands were obeyed, want curl's alone", obeyed)
 	}
 }
+
+func TestABadAddressIsBlamedOnItsFlagBeforeAnyWork(t *testing.T) {
+	var out strings.Builder
+	err := Run(t.Context(), Options{Listen: "8080", Out: &out})
+	if err == nil || !strings.HasPrefix(err.Error(), "--listen: ") || out.Len() > 0 {
+		t.Errorf("got %v, after %q", err, out.String())
+	}
+}
