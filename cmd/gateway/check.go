@@ -15,7 +15,7 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Check the config, its plugins and its certificates, as a start would",
-		Args:  cobra.NoArgs,
+		Args:  flagsOnly,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := gateway.New(gatewayOptions(source)).Check(cmd.Context())
 			if err != nil {

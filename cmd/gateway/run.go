@@ -22,13 +22,20 @@ func newRunCommand() *cobra.Command {
 		Short: "Serve, and apply edits to the config and the plugins as they are saved",
 		Example: "  gateway --upstream http://localhost:3000\n" +
 			"  gateway -c /etc/poolgate/gateway.yaml",
-		Args: cobra.NoArgs,
+		Args: flagsOnly,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return serve(cmd.Context(), gatewayOptions(source))
 		},
 	}
 	addSourceFlags(cmd, &source)
 	return cmd
+}
+
+func flagsOnly(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes flags alone: name a config file with -c, and a node with --upstream", cmd.Name())
+	}
+	return nil
 }
 
 func addSourceFlags(cmd *cobra.Command, source *config.Source) {
