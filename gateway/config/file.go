@@ -108,10 +108,10 @@ func syntaxFault(file string, text []byte, err error) Fault {
 	if len(text) <= maxSearchedSize {
 		at.Line = failingLine(text, err)
 	}
-	message := yamlAlias.ReplaceAllString(parts[2], "$1")
+	message := []byte(yamlAlias.ReplaceAllString(parts[2], "$1"))
 	for _, slip := range slips {
 		if found := slip.pattern.FindIndex(text); found != nil {
-			message += fmt.Sprintf(" (line %d: %s)", lineAt(found[0]), slip.advice)
+			message = fmt.Appendf(message, " (line %d: %s)", lineAt(found[0]), slip.advice)
 		}
 	}
 	return at.Faultf("invalid YAML: %s", message)
