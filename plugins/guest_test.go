@@ -3,6 +3,7 @@ package plugins
 import (
 	"bytes"
 	"compress/gzip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -47,6 +48,11 @@ func TestABadPluginIsRefusedWithTheCause(t *testing.T) {
 		return w.Func{Name: exportBuffer, Params: 1, Results: 1, Body: w.Const(address)}
 	}
 	plain := func(funcs ...w.Func) []byte { return w.Module{Funcs: funcs}.Bytes() }
+	repeated := func(n int, item string) string { return w.U32(n) + strings.Repeat(item, n) }
+	globals := repeated(3000, "\x7f\x01"+w.Const(0)+"\x0b")
+	calling := func(functions, calls int) w.Module {
+		return assemble(append(slices.Repeat([]w.Func{{Body: strings.Repeat(w.Call(0), calls)}}, functions), pick)...)
+	}
 	for name, c := range map[string]struct {
 		module []byte
 		cause  string
@@ -87,6 +93,12 @@ func TestABadPluginIsRefusedWithTheCause(t *testing.T) {
 		"huge elements":      {withSection(good, 9, w.List("\x01\x00"+huge)), "4294967295 elements"},
 		"huge data":          {withSection(good, 11, w.List("\x01"+huge)), "cut short"},
 		"huge branch table":  {assemble(pickFunc("\x0e" + huge)).Bytes(), "4294967295 branch targets"},
+		"many elements":      {withSection(good, 9, repeated(5, "\x01\x00"+repeated(100_000, "\x00"))), "more than 400000 elements"},
+		"many blocks":        {assemble(pick, w.Func{Body: strings.Repeat(w.Block(""), 20_000)}).Bytes(), "too many blocks"},
+		"locals by blocks":   {assemble(pick, w.Func{Locals: 3000, Body: strings.Repeat(w.Block(""), 1000)}).Bytes(), "3000 locals and globals"},
+		"globals by calls":   {withSection(calling(1, 1000), 6, globals), "3000 locals and globals"},
+		"many such callers":  {withSection(calling(30, 500), 6, globals), "module is too complex"},
+		"makes references":   {assemble(pickFunc("\xd2\x00" + w.Drop + w.Const(0))).Bytes(), "ref.func is not supported"},
 		"tail calls":         {assemble(pickFunc(w.Get(0) + "\x12\x00")).Bytes(), "0x12 is not supported"},
 		"threads":            {withSection(good, 5, w.List("\x03\x01\x01")), "shared"},
 	} {

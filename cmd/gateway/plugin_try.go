@@ -2,12 +2,14 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -73,6 +75,13 @@ func newPluginCheckCommand() *cobra.Command {
 	return cmd
 }
 
+// simulateLimit is for a plugin that uses most of its fuel in each of some
+// 100,000 calls. Others are done in seconds.
+const simulateLimit = 2 * time.Minute
+
+var errSlowSimulation = fmt.Errorf("a simulation gets %v: choose fewer with --scenario, "+
+	"or see what a call costs with gateway plugin check", simulateLimit)
+
 func newPluginSimulateCommand() *cobra.Command {
 	var (
 		flags  trialFlags
@@ -94,7 +103,9 @@ func newPluginSimulateCommand() *cobra.Command {
 			if opts.Plugin, err = flags.read(cmd, args[0]); err != nil {
 				return err
 			}
-			report, err := simulate.Run(cmd.Context(), opts)
+			ctx, cancel := context.WithTimeoutCause(cmd.Context(), simulateLimit, errSlowSimulation)
+			defer cancel()
+			report, err := simulate.Run(ctx, opts)
 			if err != nil {
 				return err
 			}

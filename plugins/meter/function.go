@@ -26,8 +26,8 @@ type function struct {
 	labels []label
 	owed   uint32
 	locals uint32 // the function's own, with its parameters; the meter's come next
-	blocks uint32
-	calls  bool
+	blocks uint32 // with the meter's
+	calls  uint32
 }
 
 type label struct {
@@ -59,12 +59,25 @@ func (f *function) appendMetered(out, body []byte, params uint32) []byte {
 	if f.more() {
 		f.fail("it goes on after its end")
 	}
-	if f.complexity += uint64(f.locals) * uint64(f.blocks+1); f.complexity > maxComplexity {
-		f.fail("the module has too many locals and blocks to compile")
-	}
+	f.weigh()
 	f.flush(f.at)
 	f.whole = append(f.appendEntry(f.whole), f.code...)
 	return appendSized(out, f.whole)
+}
+
+// weigh refuses a small file that would take a compiler gigabytes or hours.
+func (f *function) weigh() {
+	variables, joins := uint64(f.locals+f.mutableGlobals), uint64(f.blocks+f.calls+1)
+	f.values += variables * joins
+	f.blockPairs += uint64(f.blocks) * uint64(f.blocks)
+	switch {
+	case variables*joins > maxFunctionValues:
+		f.fail("it is too complex to compile: %d locals and globals across %d blocks and calls", variables, joins)
+	case f.values > maxValues:
+		f.fail("the module is too complex to compile: it has too many locals and globals across blocks and calls")
+	case f.blockPairs > maxBlockPairs:
+		f.fail("the module is too complex to compile: its functions have too many blocks")
+	}
 }
 
 func (f *function) readLocals() {
@@ -110,6 +123,10 @@ func (f *function) instruction() {
 		f.owed = 0
 	case opCall, opCallIndirect:
 		f.call(op)
+	case opRefFunc:
+		// wazero allocates each time that it runs, outside the guest's memory, and
+		// keeps that until the guest closes. Go, Rust and C have no use for it.
+		f.fail("ref.func is not supported in code: put the function in a table")
 	case opLocalGet, opLocalSet, opLocalTee:
 		f.index("local", f.locals)
 		f.owed += plainCost
@@ -173,7 +190,7 @@ func (f *function) call(op byte) {
 	if op == opCallIndirect {
 		f.u32()
 	}
-	f.calls = true
+	f.calls++
 	f.owed += plainCost
 	f.flush(f.at)
 	f.code = appendOp(appendOp(f.code, opLocalGet, f.stackLocal()), opGlobalSet, f.stackGlobal())
@@ -195,7 +212,7 @@ func (f *function) payForLength(before int, each uint32) {
 // appendEntry appends the code that starts the function. It is known last.
 func (f *function) appendEntry(out []byte) []byte {
 	out = f.appendPay(out, appendConst(nil, callCost+f.locals/4+f.owed))
-	if !f.calls {
+	if f.calls == 0 {
 		return f.appendCheck(out)
 	}
 	// Any value in a body may get its own slot in the frame, so its size counts.
@@ -219,6 +236,7 @@ func (f *function) appendPay(out, amount []byte) []byte {
 }
 
 func (f *function) appendCheck(out []byte) []byte {
+	f.blocks++
 	return appendTrapIfNegative(appendOp(out, opGlobalGet, f.fuelGlobal()))
 }
 

@@ -95,7 +95,6 @@ func (r *reader) operands(op byte) price {
 		r.refType()
 	case opRefFunc:
 		r.u32()
-		return price{fixed: runtimeCost}
 	case opMisc:
 		return r.miscOperands()
 	case opVector:

@@ -47,20 +47,30 @@ const (
 	maxSegments     = 100_000
 	maxLocals       = 10_000
 	maxFunctionSize = 2 << 20
-	// maxComplexity bounds the sum over all functions of locals times blocks,
-	// which is what a compiler's time and memory grow with.
-	maxComplexity = 1 << 25
+	maxElements     = maxTables * MaxTableSize // in all segments
+)
+
+// wazero's compiler makes a value for each local and mutable global at each
+// block and after each call, and its time also grows with the square of a
+// function's blocks. 7 MiB of Go comes to about a tenth of these, or less.
+const (
+	maxFunctionValues = 1 << 21
+	maxValues         = 1 << 25
+	maxBlockPairs     = 1 << 28
 )
 
 var header = []byte("\x00asm\x01\x00\x00\x00")
 
 // module is what the rewriter remembers from one section to the next.
 type module struct {
-	params     []uint32 // by type
-	functions  []uint32 // the type of each function that has a body
-	globals    uint32   // the module's own; fuel and stack come next
-	start      []byte   // the start function's index, encoded
-	complexity uint64
+	params    []uint32 // by type
+	functions []uint32 // the type of each function that has a body
+	globals   uint32   // the module's own; fuel and stack come next
+	start     []byte   // the start function's index, encoded
+
+	// What compiling will cost.
+	mutableGlobals     uint32
+	values, blockPairs uint64
 }
 
 type section struct {

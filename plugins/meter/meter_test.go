@@ -162,7 +162,7 @@ func everySection() []byte {
 	vector := "\xfd\x0c" + strings.Repeat("\x03", 16)
 	body := w.Const(0) + vector + vector + "\xfd\x0d" + strings.Repeat("\x03", 16) + "\xfd\x54\x00\x00\x03" + "\xfd\x15\x03" + w.Drop +
 		w.Const(0) + "\xfd\x00\x04\x00" + "\xfd\xa0\x01" + w.Drop +
-		w.Const(0) + w.Null + w.Const(1) + w.TableFill + "\xd2\x01" + w.Const(1) + w.TableGrow + w.Drop +
+		w.Const(0) + w.Null + w.Const(1) + w.TableFill + w.Null + w.Const(1) + w.TableGrow + w.Drop +
 		strings.Repeat(w.Const(0), 3) + "\xfc\x08\x00\x00" + "\xfc\x09\x00" +
 		strings.Repeat(w.Const(0), 3) + "\xfc\x0c\x01\x00" + "\x44\x03\x03\x03\x03\x03\x03\x03\x03\xfc\x02" + w.Drop +
 		"\x23\x00\x24\x00" + w.Const(0) + "\x03\x01" + "\x0b" + w.Drop +
@@ -171,7 +171,7 @@ func everySection() []byte {
 		Funcs: []w.Func{{From: "host", Name: "f"}, {Name: "run", Params: 1, Results: 1, Body: body}, {}},
 		Sections: map[byte]string{
 			0: w.Sized("note") + "text", 6: w.List("\x7f\x01" + w.Const(5) + "\x0b"), 8: "\x02", 12: "\x01",
-			9: w.List("\x00"+w.Const(0)+"\x0b"+w.List("\x01"), "\x05\x70"+w.List(w.Null+"\x0b"), "\x03\x00"+w.List("\x02")),
+			9: w.List("\x00"+w.Const(0)+"\x0b"+w.List("\x01"), "\x05\x70"+w.List(w.Null+"\x0b", "\xd2\x01\x0b"), "\x03\x00"+w.List("\x02")),
 		},
 	}.Bytes()
 }

@@ -68,7 +68,9 @@ func (m *module) addGlobals(r *reader) []byte {
 	first := r.at
 	for range m.globals {
 		r.valueType()
-		r.byte() // mutability
+		if mutable := r.byte() != 0; mutable {
+			m.mutableGlobals++
+		}
 		r.constant()
 	}
 	counter := []byte{typeI64, 1, opI64Const, 0, opEnd}
@@ -112,6 +114,7 @@ func (*module) readStart(r *reader) []byte {
 
 func (*module) readElements(r *reader) []byte {
 	const notActive, hasTable, hasExpressions = 1, 2, 4
+	var total uint32
 	for range r.count("element segments", maxSegments) {
 		flags := r.u32()
 		if flags > notActive|hasTable|hasExpressions {
@@ -130,7 +133,11 @@ func (*module) readElements(r *reader) []byte {
 		default:
 			r.expect(kindFunction, "element kind")
 		}
-		for range r.count("elements", MaxTableSize) {
+		n := r.count("elements", MaxTableSize)
+		if total += n; total > maxElements {
+			r.fail("its segments have more than %d elements", maxElements)
+		}
+		for range n {
 			if flags&hasExpressions != 0 {
 				r.constant()
 			} else {

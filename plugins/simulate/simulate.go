@@ -158,5 +158,8 @@ func (s *simulation) run(ctx context.Context, sc scenario, c contender) (Result,
 		result.Release()
 	})
 	s.clock.Run()
-	return tally.result(c.name), ctx.Err()
+	if ctx.Err() != nil {
+		return Result{}, fmt.Errorf("stopped in the scenario %q: %w", sc.name, context.Cause(ctx))
+	}
+	return tally.result(c.name), nil
 }

@@ -1,6 +1,9 @@
 package simulate
 
 import (
+	"context"
+	"errors"
+	"log/slog"
 	"reflect"
 	"strings"
 	"testing"
@@ -68,6 +71,25 @@ func TestAPluginSeesHealthyNodesAndTheHeadersThatItIsGiven(t *testing.T) {
 	_, err := Run(t.Context(), Options{Plugin: Plugin{File: file}, Headers: []string{"cookie: user=u{1..3}"}})
 	if err == nil || !strings.Contains(err.Error(), `fault in the scenario "equal"`) || !strings.Contains(err.Error(), "met u2") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// stopper ends a context when the plugin prints.
+type stopper func()
+
+func (s stopper) Write(p []byte) (int, error) {
+	s()
+	return len(p), nil
+}
+
+func TestASimulationStopsAtOnceWhenItsTimeIsUp(t *testing.T) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	timeUp, calls := errors.New("time is up"), 0
+	logger := slog.New(slog.NewTextHandler(stopper(func() { calls++; cancel(timeUp) }), nil))
+	file := toolchaintest.BuildC(t, `int32_t pg_pick(pg_call *c) { pg_log(PG_STR("called")); return 0; }`)
+	_, err := Run(ctx, Options{Plugin: Plugin{File: file, Logger: logger}})
+	if !errors.Is(err, timeUp) || !strings.Contains(err.Error(), `"equal"`) || calls > 2 {
+		t.Errorf("got %v, after %d calls", err, calls)
 	}
 }
 
