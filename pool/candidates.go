@@ -19,6 +19,8 @@ type view struct {
 	available bool
 	// recovering means that waiting may bring a node.
 	recovering bool
+	outOfSlots bool      // some node has all the trials that it may
+	lastLoss   time.Time // the latest that a node which may return went out
 	limping    bool
 	rampUntil  time.Time
 	expires    time.Time // zero for never
@@ -45,13 +47,15 @@ func (p *Pool) refresh(now time.Time) {
 		if mayBeDead && p.hold.active && !s.away {
 			p.transition(n, &input{kind: presumedAway}, now, n.reason())
 		}
-		if s.away && p.hold.active {
-			nudge(n.wakeProber)
-		}
 		admits := s.admits(now, &p.opts.Breaker)
 		limping := s.limping() && !p.opts.Retry.Chain
 		v.available = v.available || limping || !s.down() && (admits || s.circuit == HalfOpen)
-		v.recovering = v.recovering || s.down() || mayBeDead || s.circuit == HalfOpen && !admits
+		lost := s.down() || mayBeDead
+		if lost && n.since.After(v.lastLoss) {
+			v.lastLoss = n.since
+		}
+		v.outOfSlots = v.outOfSlots || !lost && s.circuit == HalfOpen && !admits
+		v.recovering = v.recovering || lost || v.outOfSlots
 		v.limping = v.limping || limping
 		v.expires = earlier(v.expires, s.nextChange())
 		if end := s.rampSince.Add(p.opts.SlowStart); p.opts.SlowStart > 0 && end.After(v.rampUntil) {
@@ -65,6 +69,7 @@ func (p *Pool) refresh(now time.Time) {
 		p.abandonUnhealthy()
 	}
 	p.hold.noteAvailability(v.available || !p.reached, now) // what was never up has no outage
+	p.hold.next = p.hold.waiters.Front()
 	p.dispatch(now)
 }
 
@@ -131,8 +136,15 @@ func (p *Pool) search(req *Request, eligible func(*Node) bool) []*Node {
 			return req.scratch
 		}
 	}
+	// Marking them first keeps a walk through a large, dead pool from being cubic.
+	p.searches++
+	for i := range req.Attempts {
+		if a := &req.Attempts[i]; a.ticket.returns == a.Node.state.returns {
+			a.Node.triedIn = p.searches
+		}
+	}
 	req.scratch = p.bestTier(req.scratch[:0], func(n *Node) bool {
-		return eligible(n) && req.accepts(n) && !req.tried(n)
+		return n.triedIn != p.searches && eligible(n) && req.accepts(n)
 	})
 	if len(req.scratch) == 0 && !p.retryFor(req).Chain {
 		req.scratch = p.bestTier(req.scratch, func(n *Node) bool {

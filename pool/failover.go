@@ -114,9 +114,7 @@ func (p *Pool) pick(req *Request, candidates []*Node, now time.Time) (*Node, str
 	}
 
 	version := p.view.version
-	p.mu.Unlock()
-	i, pickedBy := strategy.Pick(req, candidates), strategy.Name()
-	p.mu.Lock()
+	i, pickedBy := p.pickUnlocked(strategy, req, candidates)
 	if i < 0 || i >= len(candidates) {
 		rule, _ = p.opts.Fallback.(*builtin)
 		i, pickedBy = rule.choose(&p.chooser, req, candidates, now), rule.name
@@ -133,6 +131,12 @@ func (p *Pool) pick(req *Request, candidates []*Node, now time.Time) (*Node, str
 	return nil, ""
 }
 
+func (p *Pool) pickUnlocked(strategy Strategy, req *Request, candidates []*Node) (int, string) {
+	p.mu.Unlock()
+	defer p.mu.Lock() // or a panic would meet acquire's unlock, which is fatal
+	return strategy.Pick(req, candidates), strategy.Name()
+}
+
 // lastResort serves a request that has no candidate and can't wait for one.
 func (p *Pool) lastResort(req *Request, whyNotHeld error, now time.Time) *Attempt {
 	if whyNotHeld == ErrHoldFull { //nolint:errorlint // mayHold returns it bare
@@ -144,8 +148,9 @@ func (p *Pool) lastResort(req *Request, whyNotHeld error, now time.Time) *Attemp
 		return p.lease(req, warming[0], "last resort", now)
 	}
 	if !p.retryFor(req).Chain {
-		if p.view.limping {
-			p.probeLimping()
+		if p.view.limping && !p.opts.Probes.Off {
+			// Its failures may have been the start of a restart, which should become a hold.
+			p.probeEarly((*state).limping)
 		}
 		return nil
 	}

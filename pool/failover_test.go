@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -202,4 +203,21 @@ func TestACustomStrategyIsCheckedAndBackedUp(t *testing.T) {
 		})
 		c.expect(c.get(), "b", 200, nil)
 	})
+}
+
+func TestAStrategysPanicCanBeRecovered(t *testing.T) {
+	p := weighted(t, pickFunc(func([]*Node) int { panic("in Pick") }), 1)
+	defer func() {
+		equal(t, "panic", recover(), "in Pick")
+		equal(t, "available", p.Available(), true)
+	}()
+	lease(p, nil)
+}
+
+// BenchmarkEveryNodeRefuses times one request's walk through a large, dead pool.
+func BenchmarkEveryNodeRefuses(b *testing.B) {
+	for b.Loop() {
+		p := weighted(b, nil, slices.Repeat([]int{1}, 1000)...)
+		_, _ = p.Do(b.Context(), new(Request), func(*Attempt) Verdict { return refused })
+	}
 }

@@ -18,6 +18,9 @@ const (
 // hold is the queue of requests that wait for a node.
 type hold struct {
 	waiters list.List // of *waiter, in order of arrival
+	// next is the first waiter that may have a candidate. Those before it have
+	// none in the present view, so they block nobody and cost no second look.
+	next *list.Element
 	// active lasts from the first waiter until a tick finds none.
 	active   bool
 	round    uint64 // counts holds
@@ -68,9 +71,16 @@ func waiterAt(e *list.Element) *waiter {
 	return w
 }
 
-func (h *hold) wake(w *waiter) {
+func (h *hold) remove(w *waiter) {
+	if h.next == w.place {
+		h.next = w.place.Next()
+	}
 	h.waiters.Remove(w.place)
 	w.place = nil
+}
+
+func (h *hold) wake(w *waiter) {
+	h.remove(w)
 	close(w.woken)
 }
 
@@ -78,7 +88,7 @@ func (p *Pool) holdFor(req *Request) *Hold { return cmp.Or(req.Hold, &p.opts.Hol
 
 // mustQueue reports whether the request would overtake others by going on.
 func (p *Pool) mustQueue(req *Request) bool {
-	return p.hold.waiters.Len() > 0 && req.turn == 0 && p.holdFor(req).Timeout > 0
+	return p.hold.next != nil && req.turn == 0 && p.holdFor(req).Timeout > 0
 }
 
 // mayHold returns nil if the request should wait. It looks at the present state
@@ -86,7 +96,7 @@ func (p *Pool) mustQueue(req *Request) bool {
 func (p *Pool) mayHold(req *Request, queued bool, now time.Time) error {
 	limits := p.holdFor(req)
 	switch {
-	case limits.Timeout <= 0 || !p.reached || !p.view.recovering && !queued:
+	case limits.Timeout <= 0 || !p.reached || !queued && !p.worthWaiting(req, now):
 		return ErrUnavailable
 	case p.hold.disabled || !now.Before(p.holdDeadline(req, now)):
 		return ErrHoldEnded
@@ -94,6 +104,19 @@ func (p *Pool) mayHold(req *Request, queued bool, now time.Time) error {
 		return ErrHoldFull
 	}
 	return nil
+}
+
+// worthWaiting reports whether a request that has no candidate may yet get one.
+func (p *Pool) worthWaiting(req *Request, now time.Time) bool {
+	switch v := &p.view; {
+	case !v.available || v.outOfSlots:
+		return v.recovering
+	case len(v.best) == 0 && len(req.Attempts) == 0:
+		return false // the last usable node refuses its path
+	default:
+		// The pool serves others, so this request's outage began with the latest loss.
+		return now.Sub(v.lastLoss) < p.holdFor(req).Timeout
+	}
 }
 
 func (p *Pool) holdDeadline(req *Request, now time.Time) time.Time {
@@ -113,24 +136,16 @@ func (p *Pool) holdDeadline(req *Request, now time.Time) time.Time {
 // the lock meanwhile, and returns the time at which it has it back.
 func (p *Pool) wait(ctx context.Context, req *Request, now time.Time) (time.Time, error) {
 	w := p.enqueue(req, now)
-	timer := time.NewTimer(p.holdDeadline(req, now).Sub(now))
-	defer timer.Stop()
-	p.unlock()
-
-	if req.OnHold != nil {
-		req.OnHold()
+	later, err, onHold := now, ctx.Err(), req.OnHold
+	// The deadline moves out when a node returns, and the waiter keeps its place.
+	for left := p.holdDeadline(req, now).Sub(now); left > 0 && w.place != nil && err == nil; {
+		p.sleep(ctx, w, left, onHold)
+		later, err, onHold = p.clock.Now(), ctx.Err(), nil
+		left = p.holdDeadline(req, later).Sub(later)
 	}
-	select {
-	case <-w.woken:
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-
-	later, err := p.clock.Now(), ctx.Err()
 	req.held += later.Sub(now)
-	p.mu.Lock()
 	if w.place != nil {
-		p.hold.waiters.Remove(w.place)
+		p.hold.remove(w)
 	}
 	if err != nil {
 		p.endTurn(req, Neutral, later)
@@ -139,6 +154,21 @@ func (p *Pool) wait(ctx context.Context, req *Request, now time.Time) (time.Time
 		p.hold.abandoned++
 	}
 	return later, err
+}
+
+func (p *Pool) sleep(ctx context.Context, w *waiter, limit time.Duration, first func()) {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	defer p.mu.Lock()
+	p.unlock()
+	if first != nil {
+		first()
+	}
+	select {
+	case <-w.woken:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
 }
 
 func (p *Pool) enqueue(req *Request, now time.Time) *waiter {
@@ -154,6 +184,9 @@ func (p *Pool) enqueue(req *Request, now time.Time) *waiter {
 		}
 		w.place = h.waiters.InsertBefore(w, next)
 	}
+	if h.next == nil || req.arrival < waiterAt(h.next).req.arrival {
+		h.next = w.place
+	}
 	if req.waitSince.IsZero() {
 		req.waitSince = now
 		h.total++
@@ -167,7 +200,10 @@ func (p *Pool) enqueue(req *Request, now time.Time) *waiter {
 		p.emit(now, Event{Type: HoldStarted, Cause: p.holdCause()})
 		p.refresh(now)
 		nudge(p.wakeRun)
-	} else if len(p.view.best) > 0 {
+		for _, n := range p.nodes {
+			nudge(n.wakeProber)
+		}
+	} else {
 		p.dispatch(now)
 	}
 	return w
@@ -189,14 +225,17 @@ func (p *Pool) dispatch(now time.Time) {
 	if len(p.view.best) == 0 && !p.view.limping && p.view.recovering {
 		return
 	}
-	for e := h.waiters.Front(); e != nil && h.window.open(); {
-		w := waiterAt(e)
-		e = e.Next()
-		if !p.view.recovering || len(p.candidates(w.req, now)) > 0 {
+	for h.next != nil {
+		switch w := waiterAt(h.next); {
+		case len(p.candidates(w.req, now)) == 0 && p.worthWaiting(w.req, now):
+			h.next = h.next.Next()
+		case h.window.open():
 			w.req.turn = h.round
 			h.served++
-			h.window.enter()
+			h.window.enter(now)
 			h.wake(w)
+		default:
+			return
 		}
 	}
 }

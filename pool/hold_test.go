@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -194,5 +195,99 @@ func TestPacingDoesNotOutlastTheBacklog(t *testing.T) {
 		equal(c, "held", c.Snapshot().Held, 0)
 		stop()
 		callers.Wait()
+	})
+}
+
+func TestPacingDoesNotThrottleFewSlowRequests(t *testing.T) {
+	inCluster(t, "a", nil, func(c *cluster) {
+		c.stop("a")
+		var callers sync.WaitGroup
+		for i := range 2000 { // 20 a second, of which about 100 are in flight
+			if i == 60 {
+				c.restore("a")
+			}
+			c.slow("a", time.Duration(min(i/60, 1)*(1+i*7%9))*time.Second)
+			callers.Go(func() { c.post() })
+			c.pass(50 * time.Millisecond)
+		}
+		equal(c, "held long after the outage", c.Snapshot().Held, 0)
+		callers.Wait()
+	})
+}
+
+func TestANodeThatIsLongGoneIsNotWaitedForWhileAnotherServes(t *testing.T) {
+	inCluster(t, "ab", nil, func(c *cluster) {
+		c.answer("a", timedOut)
+		c.stop("b")
+		c.pass(time.Hour)
+		got := c.get()
+		c.expect(got, "a", 0, ErrUnavailable)
+		equal(c, "wait", got.took, 0)
+	})
+}
+
+// breakPath opens the breaker of node a by the failures of one path.
+func (c *cluster) breakPath(path string) {
+	c.answer("a", broken)
+	for range c.opts.Breaker.Failures {
+		c.send(c.Context(), Request{Path: path})
+	}
+	c.restore("a")
+}
+
+func TestABrokenPathIsRefusedAtOnceThoughAnotherNodeIsOut(t *testing.T) {
+	inCluster(t, "ab", nil, func(c *cluster) {
+		equal(c, "drain", c.Drain("b"), nil)
+		c.breakPath("/broken")
+		got := c.send(c.Context(), Request{Path: "/broken"})
+		c.expect(got, "", 0, ErrUnavailable)
+		equal(c, "wait", got.took, 0)
+	})
+}
+
+func TestWaitersForATrialDoNotCrowdOutOtherPaths(t *testing.T) {
+	inCluster(t, "a", func(o *Options) { o.Hold.MaxRequests = 20 }, func(c *cluster) {
+		c.breakPath("/broken")
+		c.pass(c.opts.Breaker.Recovery)
+		c.slow("a", time.Second)
+		var trips []<-chan trip
+		for range c.opts.Breaker.HalfOpenRequests + 20 {
+			trips = append(trips, c.begin(c.Context(), Request{Path: "/broken"}))
+		}
+		equal(c, "held", c.Snapshot().Held, 20)
+		c.slow("a", 0)
+		c.expect(c.get(), "a", 200, nil)
+		for _, request := range trips {
+			c.expect(<-request, "a", 200, nil)
+		}
+	})
+}
+
+func TestABacklogThatOutlastsTheHoldIsStillServed(t *testing.T) {
+	inCluster(t, "a", nil, func(c *cluster) {
+		c.stop("a")
+		c.pass(44 * time.Second)
+		var trips []<-chan trip
+		for range 200 {
+			trips = append(trips, c.begin(c.Context(), Request{}))
+		}
+		c.with("a", func(f *fake) { f.verdict, f.live, f.latency = answered, nil, time.Second })
+		for _, request := range trips {
+			c.expect(<-request, "a", 200, nil)
+		}
+		equal(c, "the hold's end", strings.HasSuffix(c.eventsOf(HoldEnded)[0], "200 released, 0 timed out or left"), true)
+	})
+}
+
+func TestWithProbesOffAskingAboutAPoolFindsItsReturn(t *testing.T) {
+	inCluster(t, "a", func(o *Options) { o.Probes.Off = true }, func(c *cluster) {
+		c.post()
+		c.stop("a")
+		c.expect(c.send(c.Context(), Request{MaxWait: time.Second}), "a", 0, ErrHoldEnded)
+		c.pass(time.Second)
+		c.restore("a")
+		c.Available()
+		c.pass(time.Second)
+		equal(c, "available", c.Available(), true)
 	})
 }

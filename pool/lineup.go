@@ -10,8 +10,9 @@ type lineup struct {
 	isUniform   bool // all weights are the same
 	// settled is the view's list of candidates, which is never modified. While
 	// picks are among those, the places stay as they are.
-	settled   []*Node
-	isSettled bool
+	settled       []*Node
+	isSettled     bool
+	settledWeight int
 }
 
 type place struct {
@@ -34,6 +35,13 @@ func (l *lineup) of(candidates []*Node) []place {
 		l.isUniform = l.isUniform && n.Weight == candidates[0].Weight
 		l.places = append(l.places, place{n.turn, n.Weight, n.hashKey})
 		l.totalWeight += n.Weight
+	}
+	if isSettled && l.totalWeight != l.settledWeight {
+		// Credit from a much longer cycle would skew many of the new ones.
+		l.settledWeight = l.totalWeight
+		for i := range l.places {
+			l.places[i].turn = min(max(l.places[i].turn, -l.totalWeight), l.totalWeight)
+		}
 	}
 	return l.places
 }

@@ -48,8 +48,8 @@ type Probes struct {
 	// probe's verdict.
 	HealthyAfter, UnhealthyAfter int
 
-	// Off leaves health UNKNOWN. Live still runs while requests are held,
-	// because nothing else would notice the node's return.
+	// Off leaves health UNKNOWN. Live still runs while requests are held or
+	// [Pool.Available] says no, because nothing else would notice the node's return.
 	Off bool
 }
 

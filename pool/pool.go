@@ -30,7 +30,7 @@ type Pool struct {
 	probePathWrong bool
 	lastResortBusy bool
 
-	arrivals, retries, exhausted uint64
+	arrivals, retries, exhausted, searches uint64
 
 	events     []Event
 	delivering bool

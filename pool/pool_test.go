@@ -253,3 +253,22 @@ func TestALeaseLastsUntilItIsReleased(t *testing.T) {
 		equal(c, "active", c.Snapshot().Nodes[0].Active, 0)
 	})
 }
+
+func TestAnUpdateDoesNotStrandARecoveringNode(t *testing.T) {
+	inCluster(t, "ab", nil, func(c *cluster) {
+		c.breakPath("/")
+		c.pass(c.opts.Breaker.Recovery)
+		c.get()
+		c.update(func(o *Options) { o.Breaker.HalfOpenRequests = 1 })
+		c.expect(c.get(), "a", 200, nil)
+		c.expectNode(0, Healthy, Closed)
+	})
+	inCluster(t, "ab", nil, func(c *cluster) {
+		c.stop("a")
+		c.get()
+		c.with("a", func(f *fake) { f.verdict, f.live, f.ready = answered, nil, errTest })
+		c.pass(3 * time.Second) // it is warming up
+		c.update(func(o *Options) { o.Probes.Off = true })
+		c.expect(c.get(), "a", 200, nil)
+	})
+}

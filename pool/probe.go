@@ -70,11 +70,10 @@ func (p *Pool) assignProbers(ctx context.Context, probers map[*record]*prober, g
 	}
 }
 
-// probeLimping has the nodes that refuse some paths probed ahead of time. Their
-// failures may have been the start of a restart, which should become a hold.
-func (p *Pool) probeLimping() {
+// probeEarly has some nodes probed ahead of their schedule, if they have one.
+func (p *Pool) probeEarly(which func(*state) bool) {
 	for _, n := range p.nodes {
-		if n.state.limping() && !n.probeSoon && !p.opts.Probes.Off {
+		if which(&n.state) && !n.probeSoon {
 			n.probeSoon = true
 			nudge(n.wakeProber)
 		}

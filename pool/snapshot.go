@@ -68,5 +68,9 @@ func (p *Pool) Available() bool {
 	p.mu.Lock()
 	defer p.unlock()
 	p.catchUp(now)
+	if !p.view.available && p.opts.Probes.Off {
+		// Whoever asks sends no request until the answer is yes.
+		p.probeEarly(func(s *state) bool { return s.away })
+	}
 	return p.view.available
 }

@@ -114,7 +114,8 @@ func (s *state) admits(now time.Time, rules *Breaker) bool {
 	if s.draining || s.live.verdict == failed || s.circuit == Open || now.Before(s.restUntil) {
 		return false
 	}
-	return s.circuit == Closed || s.run+len(s.trials) < rules.HalfOpenRequests
+	// An update can lower the number of trials to those that have succeeded.
+	return s.circuit == Closed || len(s.trials) < max(rules.HalfOpenRequests-s.run, 1)
 }
 
 // down reports whether the node is out for a reason that a restart would give.
@@ -197,7 +198,7 @@ func (s *state) apply(in *input, now time.Time, rules *Options) {
 	case probed:
 		s.applyProbe(in, now, &rules.Probes)
 	case probesTurnedOff:
-		s.live, s.ready = streak{}, streak{}
+		s.live, s.ready, s.liveAgainAt = streak{}, streak{}, time.Time{}
 	case trialStarted:
 		s.trials = append(s.trials, now.Add(trialLease))
 	case attemptEnded:
@@ -245,7 +246,7 @@ func (s *state) applyProbe(in *input, now time.Time, rules *Probes) {
 		s.liveAgainAt = now
 	}
 	isReady := in.ready == passed && s.ready.verdict != failed
-	if isReady || s.wasDegraded || now.Sub(s.liveAgainAt) >= warmUpLimit {
+	if isReady || rules.Off || s.wasDegraded || now.Sub(s.liveAgainAt) >= warmUpLimit {
 		s.comeBack(now)
 		s.switchTo(Closed)
 	}

@@ -215,3 +215,18 @@ func BenchmarkDo(b *testing.B) {
 		result.Release()
 	}
 }
+
+func TestRoundRobinSharesAreRightSoonAfterAHeavyNodeLeaves(t *testing.T) {
+	p, counts := weighted(t, WeightedRoundRobin(), 1000, 1, 2), make([]int, 3)
+	for range 300 {
+		lease(p, nil)
+	}
+	equal(t, "drain", p.Drain("0"), nil)
+	for range 90 {
+		i, _ := lease(p, nil)
+		counts[i]++
+	}
+	if counts[1] < 27 || counts[1] > 33 {
+		t.Errorf("the shares are %v, want about 30 and 60", counts[1:])
+	}
+}

@@ -47,6 +47,9 @@ func (p *Pool) transition(n *Node, in *input, now time.Time, cause string) bool 
 	if in.kind == probed && (in.live == failed || in.ready == failed) || after.away && !before.away {
 		n.causes.down = cause
 	}
+	if after.away && !before.away {
+		nudge(n.wakeProber)
+	}
 	if before.circuit != after.circuit {
 		n.causes.breaker = p.circuitCause(n, before.circuit, in, cause)
 		announce(CircuitChanged, before.circuit.String(), after.circuit.String(), n.causes.breaker)

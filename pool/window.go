@@ -21,7 +21,7 @@ type window struct {
 	ceiling        int // for each node
 
 	reviewed, progressed time.Time
-	arrived, released    int // since the last review
+	arrived, released    int // since there were last enough to judge by
 }
 
 func (w *window) reset(now time.Time) {
@@ -31,7 +31,8 @@ func (w *window) reset(now time.Time) {
 
 func (w *window) open() bool { return w.inFlight < w.size }
 
-func (w *window) enter() {
+func (w *window) enter(now time.Time) {
+	w.progressed = now
 	w.inFlight++
 	w.released++
 }
@@ -56,9 +57,6 @@ func (w *window) review(now time.Time, nodes int) {
 	if now.Sub(w.reviewed) < reviewEvery {
 		return
 	}
-	if w.released > 0 {
-		w.progressed = now
-	}
 	outpaced := w.arrived >= firstWindow && w.released > 0 && 2*w.arrived >= w.released
 	stalled := now.Sub(w.progressed) >= stalledAfter
 	if w.size >= w.ceiling*nodes && (outpaced || stalled) {
@@ -66,5 +64,8 @@ func (w *window) review(now time.Time, nodes int) {
 	}
 	// Slow answers must not keep the window at its first size.
 	w.grow(w.size, nodes)
-	w.reviewed, w.arrived, w.released = now, 0, 0
+	w.reviewed = now
+	if w.arrived >= firstWindow || w.released > 2*firstWindow {
+		w.arrived, w.released = 0, 0
+	}
 }
