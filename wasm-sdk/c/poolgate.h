@@ -221,10 +221,12 @@ static inline pg_str pg_json_string(pg_str json, char *buf, uint32_t cap) {
             case 'u':
                 code = pg_json_hex(s, i);
                 i += 4;
-                if (code >> 10 == 0x36 && i + 6 <= s.len && s.ptr[i] == '\\' && s.ptr[i + 1] == 'u') {
+                if (code >> 10 == 0x36 && i + 6 <= s.len && s.ptr[i] == '\\' && s.ptr[i + 1] == 'u' &&
+                    pg_json_hex(s, i + 2) >> 10 == 0x37) {
                     code = 0x10000 + ((code & 0x3ff) << 10 | (pg_json_hex(s, i + 2) & 0x3ff));
                     i += 6;
                 }
+                if (code >> 11 == 0x1b) code = 0xfffd; /* half a surrogate pair */
                 extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
         }
         if (cap - len <= extra) break;
@@ -265,10 +267,14 @@ static inline bool pg_json_bool(pg_str json, bool *out) {
     return true;
 }
 
-/* Adds the digits at *at to the end of *value, and counts them. */
-static inline int32_t pg_digits(pg_str s, uint32_t *at, double *value) {
+/* Adds the digits at *at to the end of *value, and counts them. Each one that a
+ * double has no room for raises *power instead. */
+static inline int32_t pg_digits(pg_str s, uint32_t *at, double *value, double *power) {
     uint32_t start = *at;
-    for (; *at < s.len && s.ptr[*at] >= '0' && s.ptr[*at] <= '9'; ++*at) *value = *value * 10 + (s.ptr[*at] - '0');
+    for (; *at < s.len && s.ptr[*at] >= '0' && s.ptr[*at] <= '9'; ++*at) {
+        if (*value < 1e18) *value = *value * 10 + (s.ptr[*at] - '0');
+        else ++*power;
+    }
     return *at - start;
 }
 
@@ -276,23 +282,27 @@ static inline bool pg_skip(pg_str s, uint32_t *at, char c) {
     return *at < s.len && s.ptr[*at] == c && ++*at;
 }
 
-/* Also reads a header that holds a number. *out is untouched on failure. */
+/* Also reads a header that holds a number. *out is untouched on failure. It is
+ * right to about 14 digits. */
 static inline bool pg_json_number(pg_str json, double *out) {
     pg_str s = pg_json_unquoted(json);
     uint32_t at = 0;
-    double value = 0, power = 0, scale = 1;
+    double value = 0, power = 0, exponent = 0, scale = 1;
     bool negative = pg_skip(s, &at, '-');
-    if (!pg_digits(s, &at, &value)) return false;
-    int32_t decimals = pg_skip(s, &at, '.') ? pg_digits(s, &at, &value) : 0;
+    if (!pg_digits(s, &at, &value, &power)) return false;
+    int32_t decimals = pg_skip(s, &at, '.') ? pg_digits(s, &at, &value, &power) : 0;
     if (pg_skip(s, &at, 'e') || pg_skip(s, &at, 'E')) {
         bool down = !pg_skip(s, &at, '+') && pg_skip(s, &at, '-');
-        if (!pg_digits(s, &at, &power)) return false;
-        if (down) power = -power;
+        if (!pg_digits(s, &at, &exponent, &power)) return false;
+        power += down ? -exponent : exponent;
     }
     power -= decimals;
-    if (at != s.len || __builtin_fabs(power) > 308) return false;
-    for (int32_t i = __builtin_fabs(power); i > 0; i--) scale *= 10;
-    value = power < 0 ? value / scale : value * scale;
+    /* Past 10^400 all is zero or too large, and past 10^308 it takes two steps. */
+    for (int32_t i = __builtin_fabs(power) < 400 ? __builtin_fabs(power) : 400; i > 0; i--) {
+        scale *= 10;
+        if (i % 200 == 1) value = power < 0 ? value / scale : value * scale, scale = 1;
+    }
+    if (at != s.len || __builtin_isinf(value)) return false;
     *out = negative ? -value : value;
     return true;
 }

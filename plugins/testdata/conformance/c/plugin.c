@@ -40,6 +40,24 @@ int32_t pg_configure(const char *json, uint32_t len) {
     return 0;
 }
 
+static void say_json(void) {
+    static char path[32 << 10];
+    char buf[240];
+    pg_str json = get(PG_HEADER, "x-json");
+    pg_str steps = pg_json_inside(pg_lookup(PG_HEADER, PG_STR("x-path"), path, sizeof path), '[');
+    union { double value; uint64_t bits; } n;
+    for (pg_str step; (step = pg_json_next(&steps)).ptr;) {
+        pg_str name = pg_json_string(step, buf, sizeof buf);
+        pg_json_number(step, &n.value);
+        json = name.ptr ? pg_json_get(json, name) : pg_json_at(json, n.value);
+    }
+    bool b;
+    pg_str s = pg_json_string(json, buf, sizeof buf);
+    if (s.ptr) put(PG_STR("string ")), put(s), say();
+    if (pg_json_number(json, &n.value)) put(PG_STR("number ")), put_digits(n.bits), say();
+    if (pg_json_bool(json, &b)) put(pg_cstr(b ? "bool true" : "bool false")), say();
+}
+
 int32_t pg_pick(pg_call *call) {
     char buf[16];
     pg_str command = pg_lookup(PG_HEADER, PG_STR("x-do"), buf, sizeof buf);
@@ -52,6 +70,7 @@ int32_t pg_pick(pg_call *call) {
     if (IS("clock")) put_number("", pg_now() / 1000000000), say();
     if (IS("random")) return pg_random_below(call, call->node_count);
     if (IS("config")) put(text), put_number(" ", flag), put_number(" ", item * 100), put_number(" ", number * 100), say();
+    if (IS("json")) say_json();
     if (IS("long")) put_number("", get(PG_HEADER, "x-long").len), say();
     if (IS("nodes"))
         for (const pg_node *n = call->nodes; n < call->nodes + call->node_count; n++) {

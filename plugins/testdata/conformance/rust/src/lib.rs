@@ -39,6 +39,16 @@ impl Conformance {
             "random" => return Some(req.random_below(nodes.len())),
             "config" => say!(req, "{}", self.config),
             "long" => say!(req, "{}", req.header("x-long").unwrap_or_default().len()),
+            "json" => {
+                let (text, path) = (req.header("x-json")?, req.header("x-path")?);
+                let json = Json::new(&path).items().fold(Json::new(&text), |json, step| match step.string() {
+                    Some(name) => json.get(&name),
+                    None => json.items().nth(step.number().unwrap() as usize).unwrap_or_default(),
+                });
+                json.string().inspect(|s| say!(req, "string {s}"));
+                json.number().inspect(|n| say!(req, "number {}", n.to_bits()));
+                json.bool().inspect(|b| say!(req, "bool {b}"));
+            }
             "nodes" => {
                 for n in nodes {
                     let (id, zone, errors) = (n.id(), n.label("zone").unwrap_or(""), (n.error_rate * 100.0) as i32);
