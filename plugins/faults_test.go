@@ -17,6 +17,7 @@ func TestRepeatedFaultsBenchAPluginForLongerEachTime(t *testing.T) {
 		set := r.load(only(assemble(pickFunc(onRetry(w.Unreachable))).Bytes()))
 		timeOut := func() (seconds int) {
 			set.Strategy("p").Pick(retried(), nodes)
+			time.Sleep(restartDelay)
 			for synctest.Wait(); set.Strategy("p").Pick(&pool.Request{}, nodes) == undecided; synctest.Wait() {
 				if state := set.Stats()["p"].State; state != Benched {
 					t.Fatalf("it is %s", state)
@@ -44,9 +45,13 @@ func TestRepeatedFaultsBenchAPluginForLongerEachTime(t *testing.T) {
 func TestClosingDoesNotWaitForABenchedPlugin(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		set := newRig(t).load(only(assemble(pickFunc(onRetry(w.Unreachable))).Bytes()))
-		for set.Stats()["p"].State != Benched {
+		for range freeStrikes + 1 {
 			set.Strategy("p").Pick(retried(), someNodes(t, "n", 2))
+			time.Sleep(restartDelay)
 			synctest.Wait()
+		}
+		if state := set.Stats()["p"].State; state != Benched {
+			t.Fatalf("it is %s", state)
 		}
 		start := time.Now()
 		set.Close()
@@ -84,6 +89,7 @@ func TestABusyInstanceIsSkippedAndInTheEndAtFault(t *testing.T) {
 		wantText(t, set.Stats()["p"].LastFault, "too slow")
 
 		close(stall)
+		time.Sleep(restartDelay)
 		synctest.Wait()
 		if got := set.Strategy("p").Pick(&pool.Request{}, nodes); got != 1 {
 			t.Errorf("afterwards got %d", got)
