@@ -20,6 +20,7 @@ import (
 
 // poolPlan is what one config asks of a pool.
 type poolPlan struct {
+	source  *config.Config
 	config  *config.Pool
 	backend *backend
 	// options has the nodes that the config lists, with no Target yet.
@@ -44,7 +45,7 @@ func (c *compiler) planPools() {
 	c.pools = make(map[string]*poolPlan, len(c.config.Pools))
 	for _, name := range slices.Sorted(maps.Keys(c.config.Pools)) {
 		cfg := c.config.Pools[name]
-		p := &poolPlan{config: cfg, options: c.poolOptions(cfg), dialer: dialerID{lanes: c.config.Lanes}}
+		p := &poolPlan{source: c.config, config: cfg, options: c.poolOptions(cfg), dialer: dialerID{lanes: c.config.Lanes}}
 		c.check(cfg.At, p.options.Validate())
 		if t := cfg.TLS; t != nil {
 			var err error
@@ -151,7 +152,7 @@ func (b *backend) update() {
 			b.log.Error("a node is left out", "pool", b.pool.Name(), "node", node.ID, "error", err)
 			return
 		}
-		seen[node.ID], upstreams[key], node.Target = true, upstream, upstream
+		seen[node.ID], upstreams[key], node.Target = true, upstream, &target{upstream, b.plan.source}
 		opts.Nodes = append(opts.Nodes, node)
 	}
 	for _, node := range b.plan.options.Nodes {

@@ -82,6 +82,7 @@ func (c *compiler) proxyRoute(r *config.Route, chain *edge.Chain) *proxy.Route {
 		Replay:          &c.gateway.replay,
 		HostHeader:      hostHeader[p.config.HostHeader],
 		Claim:           edge.Claim,
+		RequestFor:      renewer(c.config, r),
 		EditResponse:    chain.Response,
 		Observe:         c.observer(r),
 	}

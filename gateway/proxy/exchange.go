@@ -145,6 +145,11 @@ func (x *exchange) attempt(a *pool.Attempt) pool.Verdict {
 	rt, call, upstream := x.route, &x.call, UpstreamOf(a.Node)
 	x.setAside()
 	call.Target, call.Host, call.Abandon = upstream.basePath+x.r.RequestURI, x.r.Host, a.Abandoned
+	if rt.RequestFor != nil {
+		if r := rt.RequestFor(x.r, a.Node); r != x.r || a.Number > 1 {
+			call.Header, call.Host = AppendForwarded(nil, r.Header), r.Host
+		}
+	}
 	if rt.HostHeader == HostOfNode || rt.HostHeader == HostByScheme && upstream.tls != nil {
 		call.Host = ""
 	}

@@ -49,6 +49,9 @@ type Route struct {
 
 	// The rest may be nil.
 	Claim ClaimFunc
+	// RequestFor returns the request, or another with the header and Host that a
+	// node is to get instead.
+	RequestFor func(*http.Request, *pool.Node) *http.Request
 	// EditResponse changes the header of a node's answer before it is written.
 	EditResponse func(http.Header)
 	// Observe is told of each request once it is over.

@@ -84,11 +84,13 @@ func NewUpstream(opts UpstreamOptions) (*Upstream, error) {
 	return u, nil
 }
 
-// UpstreamOf returns the Upstream that a node has as its Target.
+// UpstreamOf returns the Upstream that a node has as its Target, or embedded in it.
 func UpstreamOf(n *pool.Node) *Upstream {
-	u, _ := n.Target.(*Upstream)
-	return u
+	target, _ := n.Target.(interface{ upstream() *Upstream })
+	return target.upstream()
 }
+
+func (u *Upstream) upstream() *Upstream { return u }
 
 // BasePath is the path in the node's URL, with no slash at its end.
 func (u *Upstream) BasePath() string { return u.basePath }

@@ -1,0 +1,66 @@
+package gateway
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"example.com/poolgate/gateway/config"
+	"example.com/poolgate/gateway/proxy"
+	"example.com/poolgate/pool"
+)
+
+// target is a node's connections, and the config under which it is in its pool.
+type target struct {
+	*proxy.Upstream
+	config *config.Config
+}
+
+// renewer keeps one config's credentials from the nodes of another, which a
+// request meets if a reload comes while it is held or retried. It is nil for a
+// route that sets no header.
+//
+// It replaces or drops the values that the route set. It adds no header, since
+// the request has not passed the other config's auth.
+func renewer(cfg *config.Config, route *config.Route) func(*http.Request, *pool.Node) *http.Request {
+	before := headersSetBy(cfg.Pools[route.Pool], route)
+	if len(before) == 0 {
+		return nil
+	}
+	return func(r *http.Request, n *pool.Node) *http.Request {
+		t, _ := n.Target.(*target)
+		if t.config == cfg {
+			return r
+		}
+		successor := route
+		if i := slices.IndexFunc(t.config.Routes, func(r config.Route) bool {
+			return r.ID == route.ID && r.Pool == route.Pool
+		}); i >= 0 {
+			successor = &t.config.Routes[i]
+		}
+		after := headersSetBy(t.config.Pools[route.Pool], successor)
+		r = &http.Request{Header: r.Header.Clone(), Host: r.Host} // an upload may be writing the trailers
+		for name := range before {
+			switch value, ok := after[name]; {
+			case ok && name == "Host":
+				r.Host = value
+			case ok:
+				r.Header.Set(name, value)
+			default:
+				r.Header.Del(name)
+			}
+		}
+		return r
+	}
+}
+
+func headersSetBy(p *config.Pool, route *config.Route) map[string]string {
+	set := map[string]string{}
+	for name, value := range route.RequestHeaders.Set {
+		set[http.CanonicalHeaderKey(name)] = strings.TrimSpace(value)
+	}
+	if p.APIKey != "" {
+		set["X-Api-Key"] = strings.TrimSpace(p.APIKey)
+	}
+	return set
+}
