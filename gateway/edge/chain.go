@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"example.com/poolgate/gateway/reply"
 )
@@ -48,13 +49,24 @@ type Chain struct {
 	// headers have been added to it under their canonical names.
 	Response func(http.Header)
 
-	steps []Middleware
+	steps    []Middleware
+	prefixes []string // the spellings of StripPrefix
+}
+
+// A stripper is a handler whose node gets the path without a prefix. The router
+// must know, since that node reads what is left as a path of its own.
+type stripper struct {
+	http.Handler
+	prefixes []string
 }
 
 // Then puts the chain in front of a handler. An empty chain returns the handler itself.
 func (c *Chain) Then(h http.Handler) http.Handler {
 	for _, step := range slices.Backward(c.steps) {
 		h = step(h)
+	}
+	if c.prefixes != nil {
+		return stripper{h, c.prefixes}
 	}
 	return h
 }
@@ -103,7 +115,8 @@ func NewChain(o Options, state *State) (*Chain, error) {
 	under("request_headers")(dropTrailers(append(o.claimHeaders(), o.RequestHeaders.names()...)), nil)
 	under("api_key")(sendPoolKey(o.PoolKey))
 	if o.StripPrefix != "" {
-		under("strip_prefix")(stripPrefix(o.StripPrefix))
+		c.prefixes = escapings("/" + strings.Trim(o.StripPrefix, "/"))
+		c.steps = append(c.steps, stripPrefix(c.prefixes))
 	}
 	if faults != nil {
 		return nil, errors.Join(faults...)

@@ -75,7 +75,6 @@ func TestABadOptionIsAnErrorThatNamesIt(t *testing.T) {
 		`cors: origin "https://*app.test"`: {CORS: &CORS{Origins: []string{"https://*app.test"}}},
 		"request_headers: the value of X":  {RequestHeaders: HeaderRules{Set: map[string]string{"X": "a\r\nb"}}},
 		"response_headers: Content-Length": {ResponseHeaders: HeaderRules{Remove: []string{"content-length"}}},
-		`strip_prefix: "/api/*"`:           {StripPrefix: "/api/*"},
 	} {
 		if _, err := NewChain(o, newState()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

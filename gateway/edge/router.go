@@ -19,6 +19,7 @@ import (
 var (
 	errNoRoute  = reply.Error{Status: http.StatusNotFound, Category: reply.NotFound, Message: "No route matches this request"}
 	errMethod   = reply.Error{Status: http.StatusMethodNotAllowed, Category: reply.NotFound, Message: "No route takes this method for this path"}
+	errHost     = reply.Error{Status: http.StatusBadRequest, Category: reply.BadRequest, Message: "The host is not a name or an address"}
 	errSpelling = reply.Error{Status: http.StatusBadRequest, Category: reply.BadRequest, Message: "The path is another spelling of one that needs authorization"}
 )
 
@@ -45,8 +46,9 @@ func (e *RouteError) Unwrap() error { return e.Err }
 
 type route struct {
 	Route
-	index  int
-	served []string // Methods, and HEAD if they hold GET
+	index    int
+	served   []string // Methods, and HEAD if they hold GET
+	stripped []string // the spellings of a prefix that the node is not sent
 }
 
 func newRoute(index int, options Route) (*route, error) {
@@ -66,6 +68,9 @@ func newRoute(index int, options Route) (*route, error) {
 			return nil, fmt.Errorf("%q is not a method", method)
 		}
 		r.Methods = append(r.Methods, strings.ToUpper(method))
+	}
+	if s, ok := r.Handler.(stripper); ok {
+		r.Handler, r.stripped = s.Handler, s.prefixes
 	}
 	r.served = slices.Clone(r.Methods)
 	if slices.Contains(r.Methods, http.MethodGet) {
@@ -97,6 +102,8 @@ type Router struct {
 	anyHost   *site
 	methods   []string // all that some route names
 	guarded   bool
+	// guardsHost is true if a guarded route names a host.
+	guardsHost bool
 }
 
 // NewRouter builds a router. Its error joins a [RouteError] for each fault.
@@ -113,6 +120,7 @@ func NewRouter(routes []Route) (*Router, error) {
 		byHost[r.Host] = append(byHost[r.Host], r)
 		rt.methods = append(rt.methods, r.served...)
 		rt.guarded = rt.guarded || r.Guarded
+		rt.guardsHost = rt.guardsHost || r.Guarded && r.Host != ""
 	}
 	slices.Sort(rt.methods)
 	rt.methods = slices.Compact(rt.methods)
@@ -149,6 +157,8 @@ func (rt *Router) Serve(listener string, w http.ResponseWriter, r *http.Request)
 		q.method = rt.preflightMethod(q, path, r.Header.Get("Access-Control-Request-Method"))
 	}
 	switch m := rt.find(q, path); {
+	case rt.guardsHost && !isPlainHost(q.host):
+		rt.Witness.Refuse(w, r, errHost)
 	case rt.guarded && rt.evades(q, path, m):
 		rt.Witness.Refuse(w, r, errSpelling)
 	case m.open():
@@ -233,10 +243,13 @@ func (rt *Router) preflightMethod(q query, path, asked string) string {
 	return q.method
 }
 
-// hostName drops a Host header's port, trailing dot and letter case.
+// hostName drops a Host header's port, trailing dot and letter case. What follows
+// a colon and is no port stays.
 func hostName(host string) string {
-	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
+	if colon := strings.LastIndexByte(host, ':'); colon >= 0 && strings.IndexFunc(host[colon+1:], notDigit) < 0 {
 		host = host[:colon]
 	}
 	return strings.ToLower(strings.TrimRight(host, "."))
 }
+
+func notDigit(c rune) bool { return c < '0' || c > '9' }

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -27,20 +28,64 @@ func (rt *Router) evades(q query, path string, chosen match) bool {
 	if !strings.ContainsAny(path, `%\;#`) && !strings.Contains(path, "//") {
 		return false
 	}
+	if chosen.open() {
+		if prefix, rest := cutPrefix(path, chosen.route.stripped); prefix != "" && rt.readingEvades(q, prefix, rest, chosen) {
+			return true
+		}
+	}
+	return rt.readingEvades(q, "", path, chosen)
+}
+
+// readingEvades reads a path as a node does that was not sent the prefix.
+func (rt *Router) readingEvades(q query, prefix, path string, chosen match) bool {
 	readings, size := []string{path}, 0
 	for i := 0; i < len(readings); i++ {
+		if climbsOut(readings[i]) {
+			return true
+		}
 		for _, reading := range reread(readings[i]) {
 			if slices.Contains(readings, reading) {
 				continue
 			}
 			readings, size = append(readings, reading), size+len(reading)
 			if len(readings) > maxReadings || size > maxReadingBytes ||
-				rt.find(q, reading).guardsFrom(chosen) || rt.foldedEvades(q, reading, chosen) {
+				rt.find(q, prefix+reading).guardsFrom(chosen) || rt.foldedEvades(q, prefix+reading, chosen) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// climbsOut reports whether dot segments lead above the root. Behind a node URL
+// with a path they can come back in anywhere: /v1 + /../v1/admin is /v1/admin.
+func climbsOut(path string) bool {
+	depth := 0
+	for segment := range strings.SplitSeq(path[1:], "/") {
+		switch countDots(segment) {
+		case 1:
+		case 2:
+			if depth--; depth < 0 {
+				return true
+			}
+		default:
+			depth++
+		}
+	}
+	return false
+}
+
+// isPlainHost reports whether a host, without its port, has one reading. Nodes
+// take a.test:1:2, a.test,b and %61.test for a.test, and net/http lets any text
+// through as HTTP/2's :authority.
+func isPlainHost(host string) bool {
+	if literal, ok := strings.CutPrefix(host, "["); ok {
+		_, err := netip.ParseAddr(strings.TrimSuffix(literal, "]"))
+		return err == nil
+	}
+	return !strings.ContainsFunc(host, func(c rune) bool {
+		return (c < 'a' || c > 'z') && notDigit(c) && c != '.' && c != '-' && c != '_'
+	})
 }
 
 // foldedEvades tries what many servers ignore: letter case and a trailing slash.

@@ -68,3 +68,37 @@ func TestNoPileOfDisguisesReachesTheOpenRoute(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatIsLeftAfterAStrippedPrefixCannotSpellAGuardedPath(t *testing.T) {
+	strip := newChain(t, Options{StripPrefix: "/api"}, newState())
+	router, err := NewRouter([]Route{
+		{Path: "/api/*", Handler: strip.Then(echo)}, {Path: "/api/admin/*", Guarded: true, Handler: strip.Then(echo)},
+	})
+	check(t, err)
+	d := listen(t, router, "")
+	for _, path := range []string{"/api/..%2Fadmin", "/api/x/..%2F..%2Fadmin", "/api/..;/admin", "/api//x/admin", `/api/\x/ADMIN`} {
+		equal(t, path, d.send(t, "GET "+path).status, 400)
+	}
+	for _, rest := range []string{"/a%2Fb//c", "//x/y", "/a/..%2Fb", "/admin/a%2Fb"} {
+		equal(t, rest, d.send(t, "GET /api"+rest).seen.Target, rest)
+	}
+}
+
+func TestAPathCannotClimbOutOfANodesBasePath(t *testing.T) {
+	listen(t, guardedRouter(t), "").wantRoutes(t, map[string]int{
+		"GET /..%2Fv1/admin": 400, "GET /x/..;/..;/v1/admin": 400, "GET /x/..%2Fv1/admin": 0, "GET /../v1/admin": 0,
+	})
+}
+
+func TestOtherSpellingsOfAGuardedHostAreRefused(t *testing.T) {
+	guarded := newRouter(t, Route{Path: "/*"}, Route{Host: "admin.test", Path: "/*", Guarded: true})
+	for host, want := range map[string]string{
+		"admin.test:1:2": "", "admin.test,x": "", "%61dmin.test": "", "admin.test/x": "", "admin.test ": "", "x:y@admin.test": "",
+		"ADMIN.test.:1": "1", "admin.test:": "1", "my_app-2.test": "0", "[::1]:80": "0", "[::1]": "0", "10.0.0.1": "0", "": "0",
+	} {
+		w := httptest.NewRecorder()
+		guarded.Serve("", w, &http.Request{Host: host, RequestURI: "/"})
+		equal(t, host, w.Header().Get("Route"), want)
+		equal(t, host+" refused", w.Code == 400, want == "")
+	}
+}

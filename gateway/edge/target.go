@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/hex"
-	"fmt"
 	"net/http"
 	"strings"
 )
@@ -112,17 +111,19 @@ func unescape(path string) string {
 
 // stripPrefix removes whole leading segments from the path. A path that does
 // not start with them goes on unchanged.
-func stripPrefix(prefix string) (Middleware, error) {
-	if strings.ContainsAny(prefix, "{*?") {
-		return nil, fmt.Errorf("%q: want a plain path such as /api, not a pattern", prefix)
-	}
-	spellings := escapings("/" + strings.Trim(prefix, "/"))
+func stripPrefix(spellings []string) Middleware {
 	return edit(func(r *http.Request) {
-		for _, prefix := range spellings {
-			if rest, ok := strings.CutPrefix(rawPath(r.RequestURI), prefix); ok && (rest == "" || rest[0] == '/') {
-				setPath(r, cmp.Or(rest, "/"))
-				return
-			}
+		if prefix, rest := cutPrefix(rawPath(r.RequestURI), spellings); prefix != "" {
+			setPath(r, rest)
 		}
-	}), nil
+	})
+}
+
+func cutPrefix(path string, spellings []string) (prefix, rest string) {
+	for _, prefix := range spellings {
+		if rest, ok := strings.CutPrefix(path, prefix); ok && (rest == "" || rest[0] == '/') {
+			return prefix, cmp.Or(rest, "/")
+		}
+	}
+	return "", path
 }
