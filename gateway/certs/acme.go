@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,11 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
-	"reflect"
 	"strconv"
-	"strings"
 
 	"github.com/caddyserver/certmagic"
 	"go.uber.org/zap"
@@ -22,11 +17,11 @@ import (
 
 // ACMEOptions say which certificates to obtain, and from whom.
 type ACMEOptions struct {
-	Domains   []string
+	Domains   []string // in lower case, with no wildcard
 	Email     string
-	Directory string // the authority's URL; by default that of Let's Encrypt
+	Directory string // the authority's URL
 	CA        string // a PEM file of roots to trust when talking to the authority
-	Storage   string // a folder; by default poolgate/acme in the user's config folder
+	Storage   string // a folder
 
 	// The gateway's own listeners, where challenges arrive. HTTPAddress is the
 	// one that serves [Redirect], or "" to use TLS-ALPN-01 alone.
@@ -34,11 +29,9 @@ type ACMEOptions struct {
 }
 
 // ACME obtains and renews one listener's certificates. It outlives reloads for
-// as long as it [ACME.Matches] the config.
+// as long as its options stay the same. A new one begins with the stored certificates.
 type ACME struct {
 	options ACMEOptions
-	domains []string
-	storage string
 	roots   *x509.CertPool
 	log     *slog.Logger
 
@@ -49,42 +42,16 @@ type ACME struct {
 
 // NewACME checks the options. It neither writes a file nor contacts anyone.
 func NewACME(o ACMEOptions, log *slog.Logger) (*ACME, error) {
-	a := &ACME{options: o, storage: o.Storage, log: log, loaded: make(chan struct{})}
-	if len(o.Domains) == 0 {
-		return nil, errors.New("domains is empty")
-	}
 	for _, domain := range o.Domains {
-		domain = strings.ToLower(strings.TrimSuffix(domain, "."))
-		switch {
-		case strings.Contains(domain, "*"):
-			return nil, fmt.Errorf("%s: a wildcard needs a DNS challenge; list each name, or give the certificate as files", domain)
-		case !certmagic.SubjectQualifiesForCert(domain):
-			return nil, fmt.Errorf("%q is not a domain name", domain)
-		case a.directory() == certmagic.LetsEncryptProductionCA && !certmagic.SubjectQualifiesForPublicCert(domain):
+		if o.Directory == certmagic.LetsEncryptProductionCA && !certmagic.SubjectQualifiesForPublicCert(domain) {
 			return nil, fmt.Errorf("%s is not a public name, so Let's Encrypt will not certify it", domain)
 		}
-		a.domains = append(a.domains, domain)
 	}
-	if a.storage == "" {
-		folder, err := os.UserConfigDir()
-		if err != nil {
-			return nil, fmt.Errorf("storage is not set, and has no default here: %w", err)
-		}
-		a.storage = filepath.Join(folder, "poolgate", "acme")
-	}
-	var err error
-	if a.roots, err = loadRoots(o.CA); err != nil {
+	roots, err := loadRoots(o.CA)
+	if err != nil {
 		return nil, err
 	}
-	return a, nil
-}
-
-// Matches reports whether a was made from these options. If not, a new one can
-// take its place at once, since that begins with the stored certificates.
-func (a *ACME) Matches(o ACMEOptions) bool { return reflect.DeepEqual(a.options, o) }
-
-func (a *ACME) directory() string {
-	return cmp.Or(a.options.Directory, certmagic.LetsEncryptProductionCA)
+	return &ACME{options: o, roots: roots, log: log, loaded: make(chan struct{})}, nil
 }
 
 // Run obtains and renews certificates until the context ends. It logs failures
@@ -101,13 +68,13 @@ func (a *ACME) Run(ctx context.Context) {
 	})
 	defer cache.Stop()
 	a.configure(cache, log)
-	for _, domain := range a.domains {
+	for _, domain := range a.options.Domains {
 		// ManageAsync obtains what is missing and reports what is unreadable.
 		_, _ = a.config.CacheManagedCertificate(ctx, domain)
 	}
 	close(a.loaded)
 
-	if err := errors.Join(cache.RenewManagedCertificates(ctx), a.config.ManageAsync(ctx, a.domains)); err != nil {
+	if err := errors.Join(cache.RenewManagedCertificates(ctx), a.config.ManageAsync(ctx, a.options.Domains)); err != nil {
 		a.log.Error("cannot manage certificates", "error", err)
 	}
 	<-ctx.Done()
@@ -115,17 +82,17 @@ func (a *ACME) Run(ctx context.Context) {
 
 func (a *ACME) configure(cache *certmagic.Cache, log *zap.Logger) {
 	a.config = certmagic.New(cache, certmagic.Config{
-		Storage:           &certmagic.FileStorage{Path: a.storage},
+		Storage:           &certmagic.FileStorage{Path: a.options.Storage},
 		Logger:            log,
 		Issuers:           []certmagic.Issuer{}, // nil would bring in the package's default
-		DefaultServerName: a.domains[0],
+		DefaultServerName: a.options.Domains[0],
 		// Stapling would put a network call before the first handshake.
 		OCSP: certmagic.OCSPConfig{DisableStapling: true},
 	})
 	host, tlsPort := splitAddress(a.options.TLSAddress)
 	_, httpPort := splitAddress(a.options.HTTPAddress)
 	a.issuer = certmagic.NewACMEIssuer(a.config, certmagic.ACMEIssuer{
-		CA:                   a.directory(),
+		CA:                   a.options.Directory,
 		TrustedRoots:         a.roots,
 		Email:                a.options.Email,
 		Agreed:               true,

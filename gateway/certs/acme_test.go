@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/caddyserver/certmagic"
 )
 
 // lines passes on each line of a log, if there is room.
@@ -26,7 +28,7 @@ func TestAFailingAuthorityIsLoggedAndFilesServeMeanwhile(t *testing.T) {
 	defer authority.Close()
 	log := make(lines, 100)
 	acme, err := NewACME(ACMEOptions{
-		Domains: []string{"A.test."}, Directory: authority.URL, Storage: t.TempDir(), TLSAddress: "127.0.0.1:1", HTTPAddress: "127.0.0.1:2",
+		Domains: []string{"a.test"}, Directory: authority.URL, Storage: t.TempDir(), TLSAddress: "127.0.0.1:1", HTTPAddress: "127.0.0.1:2",
 	}, slog.New(slog.NewTextHandler(log, nil)))
 	check(t, err)
 	ctx, stop := context.WithCancel(t.Context())
@@ -50,10 +52,9 @@ func TestAFailingAuthorityIsLoggedAndFilesServeMeanwhile(t *testing.T) {
 	}
 }
 
-func TestNamesThatCannotBeCertifiedAreRefusedAtOnce(t *testing.T) {
-	for domain, want := range map[string]string{"*.example.com": "wildcard", "a b": "not a domain", "localhost": "not a public"} {
-		if _, err := NewACME(ACMEOptions{Domains: []string{domain}}, slog.Default()); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %s", domain, err, want)
-		}
+func TestANameThatLetsEncryptWillNotCertifyIsRefusedAtOnce(t *testing.T) {
+	_, err := NewACME(ACMEOptions{Domains: []string{"localhost"}, Directory: certmagic.LetsEncryptProductionCA}, slog.Default())
+	if err == nil || !strings.Contains(err.Error(), "not a public") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -18,9 +18,6 @@ import (
 type Pair struct{ Cert, Key string }
 
 func (p Pair) load() (tls.Certificate, error) {
-	if p.Cert == "" || p.Key == "" {
-		return tls.Certificate{}, errors.New("cert and key must be given together")
-	}
 	chain, chainErr := readText(p.Cert)
 	key, keyErr := readText(p.Key)
 	if err := errors.Join(chainErr, keyErr); err != nil {

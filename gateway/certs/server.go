@@ -2,7 +2,6 @@ package certs
 
 import (
 	"crypto/tls"
-	"errors"
 	"slices"
 	"strings"
 
@@ -13,9 +12,6 @@ import (
 // HTTP/2 and HTTP/1.1. A client gets the certificate for the name that it asks
 // for, an exact one before a wildcard, or else the first. acme may be nil.
 func ServerConfig(pairs []Pair, acme *ACME) (*tls.Config, error) {
-	if len(pairs) == 0 && acme == nil {
-		return nil, errors.New("no certificate: give cert and key, certificates or acme")
-	}
 	c := &chooser{acme: acme, byName: map[string][]*tls.Certificate{}}
 	for _, pair := range pairs {
 		cert, err := pair.load()
@@ -49,7 +45,7 @@ func (c *chooser) add(cert *tls.Certificate) {
 
 func (c *chooser) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	name := strings.ToLower(hello.ServerName)
-	if c.acme != nil && (c.first == nil || slices.Contains(c.acme.domains, name)) {
+	if c.acme != nil && (c.first == nil || slices.Contains(c.acme.options.Domains, name)) {
 		cert, err := c.acme.certificate(hello)
 		if err == nil || c.first == nil {
 			return cert, err

@@ -99,7 +99,7 @@ func TestFilesSavedOnWindowsLoad(t *testing.T) {
 
 func TestABadPairIsAnErrorThatNamesItsFile(t *testing.T) {
 	a, b := selfSigned(t, "a.test"), selfSigned(t, "b.test")
-	for want, pair := range map[string]Pair{b.Key: {a.Cert, b.Key}, "missing.pem": {"missing.pem", a.Key}, "together": {Cert: a.Cert}} {
+	for want, pair := range map[string]Pair{b.Key: {a.Cert, b.Key}, "missing.pem": {"missing.pem", a.Key}} {
 		if _, err := ServerConfig([]Pair{pair}, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

@@ -1,4 +1,4 @@
-// Package discovery owns the finding of nodes' addresses. It imports nothing of ours.
+// Package discovery finds nodes' addresses in DNS. It imports nothing of ours.
 package discovery
 
 import (
@@ -9,15 +9,13 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 )
 
 const (
-	defaultInterval = 10 * time.Second
-	firstRepeat     = 100 * time.Millisecond
-	slowestRepeat   = 2 * time.Second
+	firstRepeat   = 100 * time.Millisecond
+	slowestRepeat = 2 * time.Second
 	// Long enough for the resolver to give up on one server and ask the next.
 	lookupTimeout = 12 * time.Second
 )
@@ -25,8 +23,8 @@ const (
 // Options say which name to watch.
 type Options struct {
 	Name     string
-	Interval time.Duration // between look-ups; by default 10 s
-	Server   string        // host or host:port; by default the system's resolver
+	Interval time.Duration // between look-ups
+	Server   string        // host:port; by default the system's resolver
 }
 
 // DNS watches the A and AAAA records of a name.
@@ -43,16 +41,12 @@ type DNS struct {
 // sorted addresses whenever they change. The list is never empty, and is the
 // callback's to keep.
 func NewDNS(o Options, log *slog.Logger, onChange func([]netip.Addr)) *DNS {
-	o.Interval = cmp.Or(o.Interval, defaultInterval)
 	return &DNS{options: o, resolver: newResolver(o.Server), log: log.With("name", o.Name), onChange: onChange}
 }
 
 func newResolver(server string) *net.Resolver {
 	if server == "" {
 		return &net.Resolver{}
-	}
-	if _, _, err := net.SplitHostPort(server); err != nil {
-		server = net.JoinHostPort(strings.Trim(server, "[]"), "53")
 	}
 	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, server)

@@ -2,32 +2,22 @@ package edge
 
 import (
 	"crypto/sha256"
-	"errors"
 	"net/http"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
 )
 
 const apiKeyHeader = "X-Api-Key"
-
-var errBadKey = errors.New("a key is empty or holds a control character")
 
 // apiKeys holds digests, so the time that a look-up takes says nothing of how
 // much of a key was right, and does not grow with their number.
 type apiKeys map[[sha256.Size]byte]bool
 
-// newAPIKeys trims each key: HTTP drops the space around a header's value, and
-// a secret read from a file often ends in a newline.
-func newAPIKeys(keys []string) (apiKeys, error) {
+func newAPIKeys(keys ...string) apiKeys {
 	set := apiKeys{}
 	for _, key := range keys {
-		if key = strings.TrimSpace(key); key == "" || !httpguts.ValidHeaderFieldValue(key) {
-			return nil, errBadKey
-		}
 		set[sha256.Sum256([]byte(key))] = true
 	}
-	return set, nil
+	return set
 }
 
 func (k apiKeys) has(key string) bool {
@@ -73,13 +63,9 @@ func bearer(h http.Header) string {
 	return strings.TrimSpace(token)
 }
 
-func sendPoolKey(key string) (Middleware, error) {
+func sendPoolKey(key string) Middleware {
 	if key == "" {
-		return nil, nil
+		return nil
 	}
-	if _, err := newAPIKeys([]string{key}); err != nil {
-		return nil, err
-	}
-	rules, err := HeaderRules{Set: map[string]string{apiKeyHeader: key}}.compile()
-	return rules.onRequests(), err
+	return HeaderRules{Set: map[string]string{apiKeyHeader: key}}.compile().onRequests()
 }

@@ -1,12 +1,9 @@
 package edge
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 func TestOnlyAListedKeyIsAdmitted(t *testing.T) {
-	d := serveChain(t, Options{APIKeys: []string{"one", "two\n"}})
+	d := serveChain(t, Options{APIKeys: []string{"one", "two"}})
 	for header, status := range map[string]int{
 		"X-API-Key: one": 200, "Authorization: bearer  two": 200,
 		"X-Other: one": 401, "X-API-Key: ": 401, "X-API-Key: on": 401, "X-API-Key: ONE": 401, "Authorization: Basic one": 401,
@@ -24,8 +21,6 @@ func TestTheGatewaysKeyStopsAtTheGateway(t *testing.T) {
 		map[string]string{"X-API-Key": "", "Authorization": "Bearer mine"})
 	wantHeaders(t, d.send(t, "GET /", "X-API-Key: mine", "Authorization: Bearer one").seen.Header,
 		map[string]string{"X-API-Key": "mine", "Authorization": ""})
-	kept := serveChain(t, Options{APIKeys: []string{"one"}, KeepKey: true})
-	wantHeaders(t, kept.send(t, "GET /", "X-API-Key: one").seen.Header, map[string]string{"X-API-Key": "one"})
 }
 
 func TestGatewayHeadersNeedThePoolsKey(t *testing.T) {
@@ -35,12 +30,5 @@ func TestGatewayHeadersNeedThePoolsKey(t *testing.T) {
 		wantHeaders(t, a.seen.Header, map[string]string{
 			"X-API-Key": "pool", "X_API_Key": "", "X-Gateway-User": user, "x_gateway_user": user, "X-Gateway-Zone": "a",
 		})
-	}
-}
-
-func TestAFaultInAKeyDoesNotShowTheKey(t *testing.T) {
-	_, err := NewChain(Options{APIKeys: []string{"hush\x00"}, PoolKey: "hush\x00"}, newState())
-	if err == nil || strings.Contains(err.Error(), "hush") {
-		t.Errorf("got %v", err)
 	}
 }

@@ -45,7 +45,7 @@ func dropForgeries(o Options) Middleware {
 	if len(reserved) == 0 && o.PoolKey == "" {
 		return nil
 	}
-	poolKey, _ := newAPIKeys([]string{o.PoolKey}) // sendPoolKey reports a bad one
+	poolKey := newAPIKeys(o.PoolKey)
 	return edit(func(r *http.Request) {
 		if o.PoolKey != "" && poolKey.presented(r) == "" {
 			maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return hasHeaderPrefix(name, gatewayPrefix) })
@@ -54,13 +54,9 @@ func dropForgeries(o Options) Middleware {
 	})
 }
 
-// authenticate admits a request that has one of the keys or a valid token.
-func authenticate(keys apiKeys, options *JWT, state *State, witness reply.Witness) (Middleware, error) {
-	if options != nil {
-		return authenticateToken(keys, options, state, witness)
-	}
+func requireKey(keys apiKeys, witness reply.Witness) Middleware {
 	if len(keys) == 0 {
-		return nil, nil
+		return nil
 	}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -70,26 +66,20 @@ func authenticate(keys apiKeys, options *JWT, state *State, witness reply.Witnes
 			}
 			next.ServeHTTP(w, r)
 		})
-	}, nil
+	}
 }
 
-func authenticateToken(keys apiKeys, options *JWT, state *State, witness reply.Witness) (Middleware, error) {
+func requireToken(options *JWT, state *State, witness reply.Witness) (Middleware, error) {
+	if options == nil {
+		return nil, nil
+	}
 	v, err := options.verifier(state)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("auth.jwt: %w", err)
 	}
-	headers := map[string]string{}
-	for claim, name := range options.Claims {
-		if headers[claim], err = headerName(name); err != nil {
-			return nil, fmt.Errorf("claims: %w", err)
-		}
-	}
+	headers := options.Claims
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if keys.presented(r) != "" {
-				next.ServeHTTP(w, r)
-				return
-			}
 			text := bearer(r.Header)
 			if text == "" {
 				witness.Refuse(w, r, unauthorized(w, "Bearer", "A bearer token is required"))

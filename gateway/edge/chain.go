@@ -2,7 +2,6 @@ package edge
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,12 +15,9 @@ type Options struct {
 	// stay the same when other routes come and go.
 	ID string
 
-	// APIKeys and JWT guard the route. With both, either one admits a request.
+	// APIKeys or JWT guards the route. The header that carried a key is removed.
 	APIKeys []string
 	JWT     *JWT
-	// KeepKey passes the caller's API key on to the node. By default the header
-	// that carried it is removed.
-	KeepKey bool
 	// ClaimHeaders are the headers in which any route to the same pool passes a
 	// claim. A node can't tell which route a request took, so a caller's own are
 	// removed on this route as well.
@@ -74,54 +70,47 @@ func (c *Chain) Then(h http.Handler) http.Handler {
 // NewChain builds a route's middleware. Its error joins all faults, each under
 // the name of its option.
 func NewChain(o Options, state *State) (*Chain, error) {
-	c := &Chain{}
-	var faults []error
-	under := func(name string) func(Middleware, error) {
-		return func(step Middleware, err error) {
-			if err != nil {
-				faults = append(faults, fmt.Errorf("%s: %w", name, err))
-			} else if step != nil {
-				c.steps = append(c.steps, step)
-			}
-		}
+	cors, corsErr := o.CORS.middleware()
+	checkToken, tokenErr := requireToken(o.JWT, state, o.Witness)
+	err := errors.Join(corsErr, tokenErr, o.RequestHeaders.check("request_headers"), o.ResponseHeaders.check("response_headers"))
+	if err != nil {
+		return nil, err
 	}
+	keys, responseRules := newAPIKeys(o.APIKeys...), o.ResponseHeaders.compile()
+	c := &Chain{Response: nodeResponse(responseRules, o.CORS != nil)}
 
 	// These two come first so that refusals carry their headers, and because a
 	// preflight has no credentials.
-	responseRules, err := o.ResponseHeaders.compile()
-	under("response_headers")(responseRules.onOwnResponses(), err)
-	under("cors")(o.CORS.middleware())
-	c.Response = nodeResponse(responseRules, o.CORS != nil)
+	c.add(responseRules.onOwnResponses(), cors)
 
 	// A limit by address also slows the guessing of credentials. The others wait
 	// for a key or claim that has been checked.
-	keys, err := newAPIKeys(o.APIKeys)
-	under("auth.api_keys")(nil, err)
-	early := o.RateLimit != nil && o.RateLimit.byClient()
-	if early {
-		under("rate_limit")(o.RateLimit.middleware(o.ID, keys, state, o.Witness))
+	if o.RateLimit != nil && o.RateLimit.By == ByClient {
+		c.add(o.RateLimit.middleware(o.ID, keys, state, o.Witness))
 	}
-	under("auth")(dropForgeries(o), nil)
-	under("auth.jwt")(authenticate(keys, o.JWT, state, o.Witness))
-	if o.RateLimit != nil && !early {
-		under("rate_limit")(o.RateLimit.middleware(o.ID, keys, state, o.Witness))
+	c.add(dropForgeries(o), requireKey(keys, o.Witness), checkToken)
+	if o.RateLimit != nil && o.RateLimit.By != ByClient {
+		c.add(o.RateLimit.middleware(o.ID, keys, state, o.Witness))
 	}
-	if len(keys) > 0 && !o.KeepKey {
-		c.steps = append(c.steps, edit(keys.drop))
+	if len(keys) > 0 {
+		c.add(edit(keys.drop))
 	}
 
-	requestRules, err := o.RequestHeaders.compile()
-	under("request_headers")(requestRules.onRequests(), err)
-	under("request_headers")(dropTrailers(append(o.claimHeaders(), o.RequestHeaders.names()...)), nil)
-	under("api_key")(sendPoolKey(o.PoolKey))
+	c.add(o.RequestHeaders.compile().onRequests(), dropTrailers(append(o.claimHeaders(), o.RequestHeaders.names()...)), sendPoolKey(o.PoolKey))
 	if o.StripPrefix != "" {
 		c.prefixes = escapings("/" + strings.Trim(o.StripPrefix, "/"))
-		c.steps = append(c.steps, stripPrefix(c.prefixes))
-	}
-	if faults != nil {
-		return nil, errors.Join(faults...)
+		c.add(stripPrefix(c.prefixes))
 	}
 	return c, nil
+}
+
+// add passes over nil, which stands for an option that is not set.
+func (c *Chain) add(steps ...Middleware) {
+	for _, step := range steps {
+		if step != nil {
+			c.steps = append(c.steps, step)
+		}
+	}
 }
 
 func nodeResponse(rules *headerRules, cors bool) func(http.Header) {

@@ -27,7 +27,7 @@ func TestAnEmptyChainAddsNothing(t *testing.T) {
 
 func TestRequestRulesCoverEverySpelling(t *testing.T) {
 	a := serveChain(t, Options{RequestHeaders: HeaderRules{
-		Set: map[string]string{"x-env": "prod", "host": "inner.test"}, Remove: []string{"x-debug"},
+		Set: map[string]string{"X-Env": "prod", "Host": "inner.test"}, Remove: []string{"X-Debug"},
 	}}).send(t, "GET /", "X-Env: a", "X_Env: b", "X-Debug: 1", "X_Debug: 1", "X-Kept: 1")
 	equal(t, "host", a.seen.Host, "inner.test")
 	wantHeaders(t, a.seen.Header, map[string]string{"X-Env": "prod", "X_Env": "", "X-Debug": "", "X_Debug": "", "X-Kept": "1", "Host": ""})
@@ -35,7 +35,7 @@ func TestRequestRulesCoverEverySpelling(t *testing.T) {
 
 func TestResponseRulesApplyToNodesAndToOurOwnErrors(t *testing.T) {
 	d := serveWithNode(t, Options{APIKeys: []string{"key"}, ResponseHeaders: HeaderRules{
-		Set: map[string]string{"x-frame-options": "DENY"}, Remove: []string{"server"},
+		Set: map[string]string{"X-Frame-Options": "DENY"}, Remove: []string{"Server"},
 	}}, http.Header{"Server": {"node"}, "X-Frame-Options": {"SAMEORIGIN"}})
 	for _, key := range []string{"key", "wrong", "key"} {
 		wantHeaders(t, d.send(t, "GET /", "X-API-Key: "+key).header, map[string]string{"X-Frame-Options": "DENY", "Server": ""})
@@ -44,7 +44,8 @@ func TestResponseRulesApplyToNodesAndToOurOwnErrors(t *testing.T) {
 
 func TestTheRoutesCORSPolicyIsTheOnlyOne(t *testing.T) {
 	d := serveWithNode(t, Options{APIKeys: []string{"key"}, CORS: &CORS{
-		Origins: []string{"https://*.app.test/"}, Expose: []string{"X-Total"}, Credentials: true, MaxAge: time.Minute,
+		Origins: []string{"https://*.app.test"}, Methods: []string{"GET", "PUT"}, Headers: []string{"*"},
+		Expose: []string{"X-Total"}, Credentials: true, MaxAge: time.Minute,
 	}}, http.Header{"Access-Control-Allow-Origin": {"*"}, "Vary": {"Accept"}})
 	const origin, allow = "https://a.app.test", "Access-Control-Allow-Origin"
 
@@ -59,22 +60,21 @@ func TestTheRoutesCORSPolicyIsTheOnlyOne(t *testing.T) {
 	wantHeaders(t, d.send(t, "GET /", "Origin: https://notapp.test", "X-API-Key: key").header, map[string]string{allow: ""})
 }
 
+func TestAnEmptyListOfCORSHeadersDoesNotMeanAny(t *testing.T) {
+	d := serveChain(t, Options{CORS: &CORS{Origins: []string{"*"}, Methods: []string{"GET"}}})
+	for header, allowed := range map[string]string{"content-type": "*", "x-secret": ""} {
+		a := d.send(t, "OPTIONS /", "Origin: https://a.test", "Access-Control-Request-Method: GET", "Access-Control-Request-Headers: "+header)
+		wantHeaders(t, a.header, map[string]string{"Access-Control-Allow-Origin": allowed})
+	}
+}
+
 func TestABadOptionIsAnErrorThatNamesIt(t *testing.T) {
 	for want, o := range map[string]Options{
-		"auth.api_keys: a key is empty":    {APIKeys: []string{" "}},
-		"auth.jwt: give exactly one":       {JWT: &JWT{}},
-		"auth.jwt: secret holds a PEM":     {JWT: &JWT{Secret: string(publicPEM(t, newECKey(t)))}},
-		"auth.jwt: public_key: no PEM":     {JWT: &JWT{PublicKey: []byte("text")}},
-		"auth.jwt: jwks_url":               {JWT: &JWT{JWKSURL: "issuer.test/keys"}},
-		`auth.jwt: algorithm "none"`:       {JWT: &JWT{Secret: secret, Algorithms: []string{"none"}}},
-		`auth.jwt: claims: "a b"`:          {JWT: &JWT{Secret: secret, Claims: map[string]string{"sub": "a b"}}},
-		"rate_limit: requests":             {RateLimit: &RateLimit{}},
-		`rate_limit: by: "header"`:         {RateLimit: hourly(1, ByHeader, "")},
-		"cors: origins is empty":           {CORS: &CORS{}},
-		"cors: browsers refuse":            {CORS: &CORS{Origins: []string{"*"}, Credentials: true}},
-		`cors: origin "https://*app.test"`: {CORS: &CORS{Origins: []string{"https://*app.test"}}},
-		"request_headers: the value of X":  {RequestHeaders: HeaderRules{Set: map[string]string{"X": "a\r\nb"}}},
-		"response_headers: Content-Length": {ResponseHeaders: HeaderRules{Remove: []string{"content-length"}}},
+		"auth.jwt: public_key: no PEM":       {JWT: &JWT{PublicKey: []byte{}}},
+		`auth.jwt: algorithm "RS256"`:        {JWT: &JWT{PublicKey: publicPEM(t, newECKey(t)), Algorithms: []string{"RS256"}}},
+		"cors: the origin":                   {CORS: &CORS{Origins: []string{"https://*.app.test:*"}}},
+		"request_headers: the value of Host": {RequestHeaders: HeaderRules{Set: map[string]string{"Host": "https://a.test"}}},
+		"response_headers: Content-Length":   {ResponseHeaders: HeaderRules{Remove: []string{"Content-Length"}}},
 	} {
 		if _, err := NewChain(o, newState()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

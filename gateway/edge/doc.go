@@ -4,6 +4,9 @@
 //
 // The order is [Arrival], then a [Router], then the route's [Chain].
 //
+// Options come checked and with their defaults, as package config gives them.
+// Only what config can't know is an error here.
+//
 // Middleware here changes the request in place and never wraps the
 // ResponseWriter. It keeps nothing of a request but strings, since a server
 // may reuse the rest. After the edge, RequestURI is the exact origin-form

@@ -5,12 +5,12 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"golang.org/x/net/http/httpguts"
 )
 
-// HeaderRules change a message's headers. Remove applies before Set.
+// HeaderRules change a message's headers. Remove applies before Set. Names are
+// in canonical form.
 type HeaderRules struct {
 	Set    map[string]string
 	Remove []string
@@ -27,45 +27,29 @@ func (o HeaderRules) names() []string {
 	return slices.AppendSeq(slices.Clone(o.Remove), maps.Keys(o.Set))
 }
 
-// compile returns nil if there are no rules.
-func (o HeaderRules) compile() (*headerRules, error) {
-	if len(o.Set)+len(o.Remove) == 0 {
-		return nil, nil
-	}
-	rules := &headerRules{set: http.Header{}}
+func (o HeaderRules) check(option string) error {
 	for _, name := range o.Remove {
-		key, err := headerName(name)
-		if err != nil {
-			return nil, err
+		switch name {
+		case "Content-Length", "Transfer-Encoding", "Connection", "Upgrade":
+			return fmt.Errorf("%s: %s belongs to the connection, and can't be removed", option, name)
 		}
-		rules.remove = append(rules.remove, key)
 	}
-	for name, value := range o.Set {
-		key, err := headerName(name)
-		switch value = strings.TrimSpace(value); {
-		case err != nil:
-			return nil, err
-		case rules.set[key] != nil:
-			return nil, fmt.Errorf("%s is set twice", key)
-		case !httpguts.ValidHeaderFieldValue(value), key == "Host" && !httpguts.ValidHostHeader(value):
-			return nil, fmt.Errorf("the value of %s holds a character that it cannot carry", key)
-		}
-		rules.set[key] = []string{value}
+	if !httpguts.ValidHostHeader(o.Set["Host"]) {
+		return fmt.Errorf("%s: the value of Host must be a host name or an address, with or without a port", option)
 	}
-	return rules, nil
+	return nil
 }
 
-// headerName returns the canonical name of a header that config may touch.
-func headerName(name string) (string, error) {
-	if !httpguts.ValidHeaderFieldName(name) {
-		return "", fmt.Errorf("%q is not a header name", name)
+// compile returns nil if there are no rules.
+func (o HeaderRules) compile() *headerRules {
+	if len(o.Set)+len(o.Remove) == 0 {
+		return nil
 	}
-	switch key := http.CanonicalHeaderKey(name); key {
-	case "Content-Length", "Transfer-Encoding", "Connection", "Upgrade":
-		return "", fmt.Errorf("%s frames the message, and is managed by the gateway", key)
-	default:
-		return key, nil
+	rules := &headerRules{set: http.Header{}, remove: o.Remove}
+	for name, value := range o.Set {
+		rules.set[name] = []string{value}
 	}
+	return rules
 }
 
 func (rules *headerRules) apply(h http.Header) {

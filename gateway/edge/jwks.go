@@ -164,6 +164,7 @@ func (s *keySet) update(ctx context.Context) error {
 }
 
 // parseKeySet passes over keys that it can't use, as RFC 7517, section 5, asks.
+// If that leaves none it fails, so that the log says why tokens do not pass.
 func parseKeySet(document []byte) (jwt.Keyfunc, error) {
 	var set jwkset.JWKSMarshal
 	if err := json.Unmarshal(document, &set); err != nil {
@@ -173,14 +174,23 @@ func parseKeySet(document []byte) (jwt.Keyfunc, error) {
 		return nil, errors.New(`not a key set: it has no "keys"`)
 	}
 	storage := jwkset.NewMemoryStorage()
+	var unusable error
+	usable := 0
 	for _, fields := range set.Keys {
 		key, err := jwkset.NewJWKFromMarshal(fields, jwkset.JWKMarshalOptions{}, jwkset.JWKValidateOptions{})
+		if err != nil {
+			unusable = fmt.Errorf("none of its keys can be used; key %q: %w", fields.KID, err)
+		}
 		if err != nil || fields.USE == jwkset.UseEnc {
 			continue
 		}
+		usable++
 		if err := storage.KeyWrite(context.Background(), key); err != nil {
 			return nil, err
 		}
+	}
+	if usable == 0 && unusable != nil {
+		return nil, unusable
 	}
 	keys, err := keyfunc.New(keyfunc.Options{Storage: storage})
 	if err != nil {

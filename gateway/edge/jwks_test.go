@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -104,4 +105,12 @@ func TestASilentJWKSStopsNeitherTheStartNorTheAnswer(t *testing.T) {
 	silent := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	d := serveChain(t, Options{JWT: &JWT{JWKSURL: "http://" + string(silent)}})
 	equal(t, "status", d.send(t, "GET /", authorization(t, "ES256", newECKey(t), "a", nil)).status, 503)
+}
+
+func TestAKeySetWithNoUsableKeySaysWhy(t *testing.T) {
+	if _, err := parseKeySet([]byte(`{"keys": [{"kty": "RSA", "kid": "main", "n": "a+b/", "e": "AQAB"}]}`)); err == nil || !strings.Contains(err.Error(), `"main"`) {
+		t.Errorf("got %v", err)
+	}
+	_, err := parseKeySet([]byte(`{"keys": []}`)) // an issuer may withdraw every key
+	check(t, err)
 }

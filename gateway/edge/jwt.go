@@ -12,7 +12,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -63,16 +62,20 @@ func (o *JWT) verifier(state *State) (*verifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	algorithms, err := o.algorithms(fitting)
-	if err != nil {
-		return nil, err
+	algorithms := o.Algorithms
+	for _, name := range algorithms {
+		if !slices.Contains(fitting, name) {
+			return nil, fmt.Errorf("algorithm %q does not fit the key; these do: %s", name, strings.Join(fitting, ", "))
+		}
 	}
-	audience := slices.DeleteFunc(slices.Clone(o.Audience), func(name string) bool { return name == "" })
-	name := fmt.Sprintf("%q", []any{o.Secret, o.PublicKey, o.JWKSURL, o.Issuer, audience, algorithms, o.Leeway})
+	if len(algorithms) == 0 {
+		algorithms = fitting
+	}
+	name := fmt.Sprintf("%q", []any{o.Secret, o.PublicKey, o.JWKSURL, o.Issuer, o.Audience, algorithms, o.Leeway})
 	return state.verifiers.get(name, func() *verifier {
 		v := &verifier{key: key, leeway: o.Leeway, parser: jwt.NewParser(
 			jwt.WithValidMethods(algorithms), jwt.WithExpirationRequired(), jwt.WithLeeway(o.Leeway),
-			jwt.WithIssuer(o.Issuer), jwt.WithAudience(audience...), jwt.WithJSONNumber(),
+			jwt.WithIssuer(o.Issuer), jwt.WithAudience(o.Audience...), jwt.WithJSONNumber(),
 		)}
 		v.cache, _ = lru.New[string, *token](cachedTokens) // fails only for a size below 1
 		if o.JWKSURL != "" {
@@ -88,18 +91,10 @@ func (o *JWT) verifier(state *State) (*verifier, error) {
 func (o *JWT) key() (any, []string, error) {
 	rsaAlgorithms := []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512"}
 	ecdsaAlgorithms := []string{"ES256", "ES384", "ES512"}
-	sources := slices.DeleteFunc([]int{len(o.Secret), len(o.PublicKey), len(o.JWKSURL)}, func(n int) bool { return n == 0 })
 	switch {
-	case len(sources) != 1:
-		return nil, nil, errors.New("give exactly one of secret, public_key and jwks_url")
-	case strings.Contains(o.Secret, "-----BEGIN "):
-		return nil, nil, errors.New("secret holds a PEM key; give its file as public_key")
 	case o.Secret != "":
 		return []byte(o.Secret), []string{"HS256", "HS384", "HS512"}, nil
 	case o.JWKSURL != "":
-		if u, err := url.Parse(o.JWKSURL); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
-			return nil, nil, errors.New("jwks_url is not an https:// or http:// URL")
-		}
 		return nil, slices.Concat(rsaAlgorithms, ecdsaAlgorithms, []string{"EdDSA"}), nil
 	}
 	key, err := parsePublicKey(o.PublicKey)
@@ -136,21 +131,6 @@ func parsePublicKey(text []byte) (any, error) {
 		return cert.PublicKey, nil
 	}
 	return nil, fmt.Errorf("want a PUBLIC KEY or a CERTIFICATE, not %q", block.Type)
-}
-
-func (o *JWT) algorithms(fitting []string) ([]string, error) {
-	if len(o.Algorithms) == 0 {
-		return fitting, nil
-	}
-	var chosen []string
-	for _, name := range o.Algorithms {
-		i := slices.IndexFunc(fitting, func(known string) bool { return strings.EqualFold(known, name) })
-		if i < 0 {
-			return nil, fmt.Errorf("algorithm %q does not fit the key; these do: %s", name, strings.Join(fitting, ", "))
-		}
-		chosen = append(chosen, fitting[i])
-	}
-	return chosen, nil
 }
 
 func (v *verifier) verify(ctx context.Context, text string) (*token, error) {

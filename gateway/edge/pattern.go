@@ -41,11 +41,8 @@ func (t pathTree[T]) find(path string) T {
 	return t.values[pattern]
 }
 
-// CheckPattern reports what is wrong with a route's path pattern.
-func CheckPattern(pattern string) (err error) {
-	if !strings.HasPrefix(pattern, "/") {
-		return errors.New("a path must start with /")
-	}
+// checkPattern reports what would keep a pattern from matching.
+func checkPattern(pattern string) (err error) {
 	defer func() {
 		// A panic is how chi reports a bad pattern.
 		if cause := recover(); cause != nil {

@@ -1,9 +1,6 @@
 package edge
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"hash/maphash"
 	"net/http"
 	"net/netip"
@@ -24,9 +21,9 @@ const maxCallers = 1 << 16
 // LimitBy is what tells one caller from another.
 type LimitBy string
 
-// A request that lacks the key or the header counts by its client address.
+// A request that lacks the header counts by its client address.
 const (
-	ByClient LimitBy = "client" // an IPv4 address or an IPv6 /64; the default
+	ByClient LimitBy = "client" // an IPv4 address or an IPv6 /64
 	ByKey    LimitBy = "key"    // the API key, or the token's subject
 	ByHeader LimitBy = "header"
 )
@@ -40,16 +37,8 @@ type RateLimit struct {
 	Header   string
 }
 
-func (o *RateLimit) byClient() bool { return o.Header == "" && cmp.Or(o.By, ByClient) == ByClient }
-
-func (o *RateLimit) middleware(id string, keys apiKeys, state *State, witness reply.Witness) (Middleware, error) {
-	if o.Requests <= 0 || o.Per <= 0 {
-		return nil, errors.New("requests and per must be above zero")
-	}
-	name, err := o.callerName(keys)
-	if err != nil {
-		return nil, err
-	}
+func (o *RateLimit) middleware(id string, keys apiKeys, state *State, witness reply.Witness) Middleware {
+	name := o.callerName(keys)
 	counts, requests, per := state.counters.get(id, newCounters), float64(o.Requests), o.Per
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -64,29 +53,27 @@ func (o *RateLimit) middleware(id string, keys apiKeys, state *State, witness re
 			}
 			next.ServeHTTP(w, r)
 		})
-	}, nil
+	}
 }
 
-func (o *RateLimit) callerName(keys apiKeys) (func(*http.Request) string, error) {
-	switch {
-	case o.byClient():
-		return func(*http.Request) string { return "" }, nil
-	case o.By == ByKey && o.Header == "":
+func (o *RateLimit) callerName(keys apiKeys) func(*http.Request) string {
+	switch header := o.Header; {
+	case o.By == ByClient:
+		return func(*http.Request) string { return "" }
+	case o.By == ByKey && len(keys) > 0:
+		return keys.presented
+	case o.By == ByKey:
 		return func(r *http.Request) string {
 			if subject, _ := Claim(r.Context(), "sub"); subject != "" {
 				return subject
 			}
-			// What was checked comes first, or a second header could buy a new count.
-			if r.Context().Value(claimsKey{}) != nil {
-				return signedPart(bearer(r.Header))
-			}
-			return cmp.Or(keys.presented(r), sole(r.Header, apiKeyHeader), bearer(r.Header))
-		}, nil
-	case o.Header != "" && cmp.Or(o.By, ByHeader) == ByHeader:
-		header, err := headerName(o.Header)
-		return func(r *http.Request) string { return sole(r.Header, header) }, err
+			return signedPart(bearer(r.Header))
+		}
+	case header == "Host": // which the server takes out of the header
+		return func(r *http.Request) string { return hostName(r.Host) }
+	default:
+		return func(r *http.Request) string { return sole(r.Header, header) }
 	}
-	return nil, fmt.Errorf("by: %q with header: %q; want client, key, or header with a header's name", o.By, o.Header)
 }
 
 // signedPart drops a token's signature, which has more than one valid spelling.

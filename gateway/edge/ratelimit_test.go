@@ -21,7 +21,7 @@ func hourly(requests int, by LimitBy, header string) *RateLimit {
 
 func TestWaitingForRetryAfterIsEnough(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := newChain(t, Options{RateLimit: &RateLimit{Requests: 3, Per: time.Minute}}, newState()).Then(nothing)
+		h := newChain(t, Options{RateLimit: &RateLimit{Requests: 3, Per: time.Minute, By: ByClient}}, newState()).Then(nothing)
 		for range 2 {
 			for range 3 {
 				equal(t, "burst", call(h, peer).Code, 200)
@@ -44,19 +44,26 @@ func TestWhoSharesACount(t *testing.T) {
 		options            Options
 		first, same, other []string
 	}{
-		"IPv4": {Options{RateLimit: hourly(1, "", "")}, []string{peer}, []string{"192.0.2.1:2", "X-Forwarded-For: 192.0.2.9"}, []string{"192.0.2.2:1"}},
+		"IPv4": {Options{RateLimit: hourly(1, ByClient, "")}, []string{peer}, []string{"192.0.2.1:2", "X-Forwarded-For: 192.0.2.9"}, []string{"192.0.2.2:1"}},
 		"IPv6": {Options{RateLimit: hourly(1, ByClient, "")}, []string{"[2001:db8::1]:1"}, []string{"[2001:db8::f:2]:1"}, []string{"[2001:db8:0:1::1]:1"}},
 		"key": {Options{RateLimit: hourly(1, ByKey, ""), APIKeys: keys},
 			[]string{peer, "X-API-Key: a"}, []string{"192.0.2.2:1", "X-API-Key: b2", "Authorization: Bearer a"}, []string{peer, "X-API-Key: b"}},
 		"subject":   {Options{RateLimit: hourly(1, ByKey, ""), JWT: tokens}, []string{peer, ann}, []string{peer, annAgain}, []string{peer, bob}},
-		"claim":     {Options{RateLimit: hourly(1, ByHeader, "x-user"), JWT: tokens}, []string{peer, ann}, []string{peer, ann, "X-User: x"}, []string{peer, bob}},
-		"no header": {Options{RateLimit: hourly(1, "", "X-T")}, []string{peer}, []string{peer}, []string{peer, "X-T: 192.0.2.1"}},
+		"claim":     {Options{RateLimit: hourly(1, ByHeader, "X-User"), JWT: tokens}, []string{peer, ann}, []string{peer, ann, "X-User: x"}, []string{peer, bob}},
+		"no header": {Options{RateLimit: hourly(1, ByHeader, "X-T")}, []string{peer}, []string{peer}, []string{peer, "X-T: 192.0.2.1"}},
 	} {
 		h := Arrival(nil, nil)(newChain(t, c.options, newState()).Then(nothing))
 		equal(t, name+", first", call(h, c.first[0], c.first[1:]...).Code, 200)
 		equal(t, name+", same", call(h, c.same[0], c.same[1:]...).Code, 429)
 		equal(t, name+", other", call(h, c.other[0], c.other[1:]...).Code, 200)
 	}
+}
+
+func TestALimitByTheHostHeaderCountsEachHost(t *testing.T) {
+	d := serveChain(t, Options{RateLimit: hourly(1, ByHeader, "Host")})
+	equal(t, "first", d.send(t, "GET /", "Host: a.test").status, 200)
+	equal(t, "same", d.send(t, "GET /", "Host: A.test:80").status, 429)
+	equal(t, "other", d.send(t, "GET /", "Host: b.test").status, 200)
 }
 
 func TestALimitByClientCountsWrongKeys(t *testing.T) {
@@ -68,7 +75,7 @@ func TestALimitByClientCountsWrongKeys(t *testing.T) {
 func TestCountsSurviveAReloadAndGoWithTheirRoute(t *testing.T) {
 	state := newState()
 	build := func(id string, requests int) http.Handler {
-		return newChain(t, Options{ID: id, RateLimit: hourly(requests, "", "")}, state).Then(nothing)
+		return newChain(t, Options{ID: id, RateLimit: hourly(requests, ByClient, "")}, state).Then(nothing)
 	}
 	before := build("a", 1)
 	call(before, peer)
@@ -95,7 +102,7 @@ func TestAFloodOfNewCallersIsBoundedAndFreesNoOneWhoKeepsKnocking(t *testing.T) 
 }
 
 func TestConcurrentRequestsGetExactlyTheLimit(t *testing.T) {
-	h := newChain(t, Options{RateLimit: hourly(50, "", "")}, newState()).Then(nothing)
+	h := newChain(t, Options{RateLimit: hourly(50, ByClient, "")}, newState()).Then(nothing)
 	var admitted atomic.Int32
 	var callers sync.WaitGroup
 	for range 200 {

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/go-chi/chi/v5"
-	"golang.org/x/net/http/httpguts"
 
 	"example.com/poolgate/gateway/reply"
 )
@@ -25,9 +24,9 @@ var (
 
 // Route says which requests go to a handler.
 type Route struct {
-	Host     string   // a name, "*.example.com" for names at any depth below, or "" for any
+	Host     string   // in lower case: a name, an address, "*.example.com" for names at any depth below, or "" for any
 	Path     string   // a chi pattern; "/api/*" also matches "/api"
-	Methods  []string // none for any; GET brings HEAD with it
+	Methods  []string // in upper case, or none for any; GET brings HEAD with it
 	Listener string   // "" for any
 	// Guarded marks a route that checks credentials. No other spelling of its
 	// path, and no other method or listener, leads to a less specific route.
@@ -53,21 +52,11 @@ type route struct {
 
 func newRoute(index int, options Route) (*route, error) {
 	r := &route{Route: options, index: index}
-	if err := CheckPattern(r.Path); err != nil {
+	if err := checkPattern(r.Path); err != nil {
 		return nil, fmt.Errorf("path %q: %w", r.Path, err)
 	}
-	if r.Host = hostName(r.Host); r.Host == "*" {
-		r.Host = ""
-	}
-	if name := strings.TrimPrefix(r.Host, "*."); strings.Contains(name, "*") || !httpguts.ValidHostHeader(options.Host) {
-		return nil, fmt.Errorf("host %q: want an ASCII name such as api.example.com or *.example.com", options.Host)
-	}
-	r.Methods = nil
-	for _, method := range options.Methods {
-		if !httpguts.ValidHeaderFieldName(method) { // both are tokens
-			return nil, fmt.Errorf("%q is not a method", method)
-		}
-		r.Methods = append(r.Methods, strings.ToUpper(method))
+	if strings.Contains(r.Host, ":") {
+		r.Host = "[" + r.Host + "]" // as a request has it
 	}
 	if s, ok := r.Handler.(stripper); ok {
 		r.Handler, r.stripped = s.Handler, s.prefixes
