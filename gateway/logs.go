@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,10 +32,22 @@ func newLogs(w io.Writer, isTerminal bool) *logs {
 	return &logs{
 		text: tint.NewTextHandler(w, &tint.Options{
 			Level: &s.level, TimeFormat: time.TimeOnly + ".000", NoColor: !isTerminal || os.Getenv("NO_COLOR") != "",
+			ReplaceAttr: showEscapes,
 		}),
 		json:        slog.NewJSONHandler(w, &slog.HandlerOptions{Level: &s.level}),
 		logSettings: s,
 	}
+}
+
+// showEscapes puts a visible sign in place of ESC, which tint hands to the terminal
+// so that values can have colours. Ours may quote a node or a certificate.
+func showEscapes(_ []string, a slog.Attr) slog.Attr {
+	if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
+		if text := a.Value.String(); strings.Contains(text, "\x1b") {
+			return slog.String(a.Key, strings.ReplaceAll(text, "\x1b", "␛"))
+		}
+	}
+	return a
 }
 
 func (s *logSettings) configure(cfg config.Log) {

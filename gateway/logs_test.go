@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 )
@@ -17,5 +19,15 @@ func TestAReloadChangesTheLevelAndFormatOfLoggersInUse(t *testing.T) {
 	output := r.output.String()
 	if strings.Contains(output, "hidden") || !strings.Contains(output, `"msg":"first","made":"before"`) || !strings.Contains(output, "DBG second made=before") {
 		t.Errorf("the log is:\n%s", output)
+	}
+}
+
+func TestLoggedTextCannotControlATerminal(t *testing.T) {
+	t.Setenv("NO_COLOR", "")
+	const clearScreen = "\x1b[2J"
+	var output strings.Builder
+	slog.New(newLogs(&output, true)).Warn("a"+clearScreen, "cause", "b "+clearScreen, "error", errors.New("c"+clearScreen))
+	if text := output.String(); strings.Contains(text, clearScreen) || strings.Count(text, "[2J") != 3 || !strings.Contains(text, "mWRN\x1b[") {
+		t.Errorf("the log is %q", text)
 	}
 }
