@@ -118,8 +118,19 @@ func findOneNodeInAThousandWithAToken(t *testing.T, p page) {
 	p.write("#pools input", "n912")
 	p.sees("tbody", "n912")
 
+	// The request under the keyboard stays, though a page of newer ones has come.
+	send(t, http.MethodPost, g.URL+"/busy", "")
+	p.sees("#requests", "POST /busy")
+	p.write("#requests input", kb.Tab)
+	p.Await(`(window.chosen = document.activeElement).matches(".summary")`)
 	for i := range 20 {
+		send(t, http.MethodPatch, g.URL+"/busy", "")
 		send(t, http.MethodPost, fmt.Sprintf("%s/api/pools/default/nodes/n%d/drain", g.AdminURL, i), "", "Authorization: Bearer sésame")
 	}
 	p.sees("#timeline", "n19 is draining", "more nodes")
+	p.sees(".verdict", "979 of")
+	p.sees("#requests", "Paused while you choose")
+	p.Await(`document.activeElement === window.chosen`)
+	p.write("#requests input", "")
+	p.sees("#requests", "PATCH /busy")
 }

@@ -14,6 +14,7 @@ export class Model {
   /** @type {Status | undefined} */ status;
   /** @type {Sample[]} */ history = [];
   /** @type {Trace[]} */ traces = [];
+  /** Whether the last update left the traces as they were, for someone who is reading them. */ tracesPaused = false;
   /** Newest first. @type {Entry[]} */ events = [];
   /** @type {"connecting" | "live" | "lost" | "locked"} */ link = "connecting";
   /** Why the last button did not work. */ failure = "";
@@ -27,6 +28,7 @@ export class Model {
 
   /** Each node's requests at the latest updates. @type {Map<string, number>[]} */ #counts = [];
   /** @type {AbortController | undefined} */ #stream;
+  /** The search that the traces answer. */ #searched = "";
   #asked = 0;
   #answered = 0;
 
@@ -51,8 +53,11 @@ export class Model {
       if (turn < this.#answered) return;
       this.#answered = turn;
       this.#take(status, samples);
-      // The list holds still while a request is being read.
-      this.set({ link: "live", traces: this.openTrace ? this.traces : traces });
+      // In an outage every row is replaced each second, too fast to aim at or to keep the focus on.
+      const isAimedAt = `${search}` === this.#searched && document.querySelector("#requests ol:is(:hover, :has(:focus-visible))");
+      const tracesPaused = Boolean(this.openTrace || isAimedAt);
+      this.#searched = `${search}`;
+      this.set({ link: "live", tracesPaused, traces: tracesPaused ? this.traces : traces });
       if (document.hidden) this.#stream?.abort(); // a browser has only six connections to a host, for all its tabs
       else if (!this.#stream) this.#follow();
     } catch (error) {

@@ -21,7 +21,7 @@ export function traces(model) {
   }
   return panel("requests", "Failed, held and retried requests",
     h("div.tools", {},
-      model.openTrace && h("span.dim", {}, "Paused while one is open"),
+      model.openTrace ? h("span.dim", {}, "Paused while one is open") : model.tracesPaused && h("span.dim", {}, "Paused while you choose"),
       search("Request id, path, node or status", model.traceFilter, find)),
     listed.length
       ? h("ol", {}, listed.map((trace) => item(model, trace)))
