@@ -79,6 +79,8 @@ func (p statusPrinter) config() {
 		printable(p.Version), p.age(p.Started), c.Generation, p.age(c.Applied))
 	if len(c.Changes) > 0 {
 		p.row(printable(c.Changes[0]))
+	} else if c.Generation > 1 && c.LastError == "" {
+		p.row("no change: the files were serving already")
 	}
 	if len(c.Changes) > 1 {
 		p.row("and " + counted(len(c.Changes)-1, "more change"))

@@ -27,6 +27,7 @@ func TestCommandsFindTheGatewayThroughABrokenFile(t *testing.T) {
 	cmd.Env = append(cmd.Env, "ONLY_THE_GATEWAY_HAS_THIS=1")
 	rig.Launch(t, cmd)
 	wantAll(t, run(t, dir, 0, "reload"), "generation 2")
+	wantAll(t, run(t, dir, 0, "status"), "no change")
 
 	rig.Replace(t, dir, "gateway.yaml", config+"limits: [\n")
 	elsewhere := t.TempDir()
