@@ -55,7 +55,7 @@ func messageOf(body []byte) ([]byte, error) {
 	for _, call := range answer.ToolCalls {
 		input, ok := toolInput(call.Function.Arguments.Plain())
 		if ok {
-			out.Content = append(out.Content, wire.Block{Type: "tool_use", ID: toolID(orRandom(call.ID)), Name: call.Function.Name, Input: input})
+			out.Content = append(out.Content, wire.Block{Type: "tool_use", ID: newToolID(call.ID), Name: call.Function.Name, Input: input})
 		} else if reason == "tool_use" { // any other reason says that the call was cut short
 			return nil, wire.ErrMalformed
 		}
@@ -88,7 +88,7 @@ func finishReason(stopReason string) string {
 // stopReason looks at the answer too, as OpenAI says "stop" after a forced call.
 func stopReason(finishReason string, calledTools, refused bool) string {
 	switch {
-	case finishReason == "length":
+	case finishReason == "length" || finishReason == "model_length": // the second is Mistral's
 		return "max_tokens"
 	case finishReason == "content_filter" || refused:
 		return "refusal"

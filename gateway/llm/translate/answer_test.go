@@ -26,6 +26,7 @@ var answers = []struct {
 	{wire.Anthropic, `{"choices":[{"message":{"tool_calls":[{"id":"a","function":{"name":"f","arguments":""}}]},"finish_reason":"stop"}]}`,
 		`"input":{}}],"stop_reason":"tool_use"`},
 	{wire.Anthropic, `{"choices":[{"message":{"tool_calls":[{"function":{"arguments":"{\"cut"}}]},"finish_reason":"length"}]}`, `"content":[],"stop_reason":"max_tokens"`},
+	{wire.Anthropic, `{"choices":[{"message":{"content":"a"},"finish_reason":"model_length"}]}`, `"stop_reason":"max_tokens"`},
 	{wire.Anthropic, `{"choices":[{}],"usage":{"prompt_tokens":7,"completion_tokens":8,"prompt_tokens_details":{"cached_tokens":2}}}`,
 		`"input_tokens":5,"cache_creation_input_tokens":0,"cache_read_input_tokens":2,"output_tokens":8`},
 }
@@ -42,6 +43,22 @@ func TestACallWithBrokenArgumentsIsNotPassedOffAsWhole(t *testing.T) {
 	const body = `{"choices":[{"message":{"tool_calls":[{"function":{"arguments":"{\"cut"}}]},"finish_reason":"tool_calls"}]}`
 	if got, err := Answer([]byte(body), wire.Anthropic); err == nil {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAReplacedIDDoesNotRecur(t *testing.T) {
+	const body = `{"id":"c","choices":[{"message":{"tool_calls":[{"id":"functions.f:0","function":{"name":"f"}}]}}]}`
+	ids := map[string]bool{}
+	for range 2 {
+		var message wire.Message
+		out, err := Answer([]byte(body), wire.Anthropic)
+		if err != nil || wire.Decode(out, &message) != nil || !portableID.MatchString(message.Content[0].ID) {
+			t.Fatalf("got %s, %v", out, err)
+		}
+		ids[message.Content[0].ID] = true
+	}
+	if len(ids) != 2 {
+		t.Errorf("two answers have the ids %v", ids)
 	}
 }
 

@@ -96,7 +96,7 @@ func (w *eventWriter) call(out []byte, piece wire.ToolCall) []byte {
 	c := w.byIndex[index]
 	// Some servers give every call the same index, and tell them apart by id.
 	if c == nil || piece.ID != "" && piece.ID != c.id && piece.Function.Name != "" {
-		c = &streamedCall{id: orRandom(piece.ID)}
+		c = &streamedCall{id: piece.ID}
 		w.byIndex[index], w.calls, w.kept = c, append(w.calls, c), w.kept+callSize+len(piece.ID)
 	}
 	c.name, c.arguments = cmp.Or(c.name, piece.Function.Name), append(c.arguments, arguments.Escaped()...)
@@ -111,7 +111,7 @@ func (w *eventWriter) call(out []byte, piece wire.ToolCall) []byte {
 }
 
 func (w *eventWriter) openCall(out []byte, c *streamedCall) []byte {
-	out = w.openBlock(out, wire.Block{Type: "tool_use", ID: toolID(c.id), Name: c.name, Input: wire.Raw("{}")})
+	out = w.openBlock(out, wire.Block{Type: "tool_use", ID: newToolID(c.id), Name: c.name, Input: wire.Raw("{}")})
 	w.open, c.opened = c, true
 	if arguments := enquote(c.arguments); !arguments.IsBlank() {
 		out = w.delta(out, wire.Delta{Type: "input_json_delta", PartialJSON: arguments})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"example.com/poolgate/gateway/llm/wire"
@@ -81,6 +82,7 @@ func (t *translation) turns(messages []wire.ChatMessage, out *wire.MessagesReque
 			out.Messages = append(out.Messages, wire.Turn{Role: role, Content: wire.TextOr[wire.Block]{List: blocks}})
 		}
 	}
+	calls, results := idCounter{}, idCounter{}
 	for i := range messages {
 		m := &messages[i]
 		t.dropIf(wire.IsSet(m.Name), "name")
@@ -95,27 +97,43 @@ func (t *translation) turns(messages []wire.ChatMessage, out *wire.MessagesReque
 		case "user":
 			add("user", blocks...)
 		case "tool":
-			add("user", wire.Block{Type: "tool_result", ToolUseID: toolID(m.ToolCallID), Content: wire.TextOr[wire.Block]{List: blocks}})
+			add("user", wire.Block{Type: "tool_result", ToolUseID: results.unique(m.ToolCallID), Content: wire.TextOr[wire.Block]{List: blocks}})
 		case "assistant":
-			add("assistant", t.appendToolUses(appendText(blocks, m.Refusal), m.ToolCalls)...)
+			add("assistant", t.appendToolUses(appendText(blocks, m.Refusal), m.ToolCalls, calls)...)
 		default:
 			t.refuse("a message of this role", m.Role)
 		}
 	}
-	if n := len(out.Messages); n == 0 {
+	switch n := len(out.Messages); {
+	case n == 0:
 		t.refuse("a conversation with no user message", "")
-	} else if out.Messages[n-1].Role == "assistant" {
+	case out.Messages[n-1].Role == "user":
+	case messages[len(messages)-1].Role == "user":
+		t.refuse("an empty last message", "")
+	default:
 		t.refuse(prefill, "")
 	}
 }
 
-func (t *translation) appendToolUses(blocks []wire.Block, calls []wire.ToolCall) []wire.Block {
+// idCounter tells apart the uses of one id: some servers number each answer's
+// calls from zero, and Anthropic refuses an id that a conversation has twice.
+// An id's second result belongs to its second call.
+type idCounter map[string]int
+
+func (c idCounter) unique(id string) string {
+	if c[id]++; c[id] > 1 {
+		id += "#" + strconv.Itoa(c[id])
+	}
+	return toolID(id)
+}
+
+func (t *translation) appendToolUses(blocks []wire.Block, calls []wire.ToolCall, ids idCounter) []wire.Block {
 	for _, call := range calls {
 		input, ok := toolInput(call.Function.Arguments.Plain())
 		if !ok || cmp.Or(call.Type, "function") != "function" {
 			t.refuse("a tool call whose arguments are not a JSON object", "")
 		}
-		blocks = append(blocks, wire.Block{Type: "tool_use", ID: toolID(call.ID), Name: call.Function.Name, Input: input})
+		blocks = append(blocks, wire.Block{Type: "tool_use", ID: ids.unique(call.ID), Name: call.Function.Name, Input: input})
 	}
 	return blocks
 }

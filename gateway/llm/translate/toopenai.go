@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"bytes"
 	"cmp"
 
 	"example.com/poolgate/gateway/llm/wire"
@@ -35,10 +36,18 @@ func (t *translation) chatRequest(in *wire.MessagesRequest, to Target) *wire.Cha
 	}
 	t.openAITools(in, out)
 
-	out.Messages = t.appendTurn(nil, wire.Turn{Role: "system", Content: in.System})
+	// Anthropic reads one role's messages in a row as one turn. Apart, they could
+	// stand between a tool call and its result, which OpenAI refuses.
+	role, blocks := "system", blocksOf(in.System)
 	for _, turn := range in.Messages {
-		out.Messages = t.appendTurn(out.Messages, turn)
+		if turn.Role == role {
+			blocks = append(blocks, blocksOf(turn.Content)...)
+			continue
+		}
+		out.Messages = t.appendTurn(out.Messages, role, blocks)
+		role, blocks = turn.Role, blocksOf(turn.Content)
 	}
+	out.Messages = t.appendTurn(out.Messages, role, blocks)
 	if n := len(in.Messages); n > 0 && in.Messages[n-1].Role == "assistant" {
 		t.refuse(prefill, "")
 	}
@@ -56,7 +65,7 @@ func (t *translation) openAITools(in *wire.MessagesRequest, out *wire.ChatReques
 		t.dropIf(tool.Strict, "strict")
 		t.dropIf(wire.IsSet(tool.CacheControl), "cache_control")
 		out.Tools = append(out.Tools, wire.ChatTool{Type: "function", Function: wire.Function{
-			Name: tool.Name, Description: tool.Description, Parameters: t.schema(tool.InputSchema),
+			Name: tool.Name, Description: tool.Description, Parameters: withProperties(t.schema(tool.InputSchema)),
 		}})
 	}
 	if len(out.Tools) == 0 {
@@ -78,11 +87,24 @@ func (t *translation) openAITools(in *wire.MessagesRequest, out *wire.ChatReques
 	}
 }
 
+// withProperties mends the schema of a tool that takes no arguments. Anthropic
+// lets it leave out its properties, as MCP servers do, and OpenAI does not.
+func withProperties(schema wire.Raw) wire.Raw {
+	if bytes.Contains(schema, []byte(`"properties"`)) {
+		return schema
+	}
+	object, err := wire.ParseObject(schema)
+	if err != nil {
+		return schema
+	}
+	return object.With("properties", wire.Raw("{}")).Bytes()
+}
+
 // appendTurn adds a message for each tool result, and then one for the rest.
-func (t *translation) appendTurn(messages []wire.ChatMessage, turn wire.Turn) []wire.ChatMessage {
-	message := wire.ChatMessage{Role: turn.Role}
+func (t *translation) appendTurn(messages []wire.ChatMessage, role string, blocks []wire.Block) []wire.ChatMessage {
+	message := wire.ChatMessage{Role: role}
 	var parts []wire.Part
-	for _, b := range blocksOf(turn.Content) {
+	for _, b := range blocks {
 		t.dropIf(wire.IsSet(b.CacheControl), "cache_control")
 		switch b.Type {
 		case "thinking", "redacted_thinking":

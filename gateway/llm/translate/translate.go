@@ -7,6 +7,7 @@ package translate
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -162,6 +163,15 @@ func toolID(id string) string {
 	}
 	sum := sha256.Sum256([]byte(id))
 	return fmt.Sprintf("call_%x", sum[:16])
+}
+
+// newToolID is for a call in an answer. An id that must be replaced gets no hash,
+// as ids such as "functions.f:0" recur, and Anthropic would later refuse the repeat.
+func newToolID(id string) string {
+	if portableID.MatchString(id) {
+		return id
+	}
+	return "call_" + rand.Text()
 }
 
 // toolInput turns a call's arguments into an object.

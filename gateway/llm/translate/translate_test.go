@@ -35,9 +35,10 @@ func sameJSON(t *testing.T, got []byte, want string) {
 
 const (
 	hi = `"messages":[{"role":"user","content":"hi"}]`
-	// The portable forms of "functions.f:0" and of an id of 41 letters.
-	oddID  = "call_d6bdd4de328a22edd610f9548b4f419f"
-	longID = "call_c0f8bd4dbc2b0c03107c1c37913f2a75"
+	// The portable forms of "functions.f:0", of an id of 41 letters, and of a second "c".
+	oddID    = "call_d6bdd4de328a22edd610f9548b4f419f"
+	longID   = "call_c0f8bd4dbc2b0c03107c1c37913f2a75"
+	secondID = "call_3c9b6429653c1bcece90ddeeb584ac98"
 )
 
 var requests = []struct {
@@ -64,6 +65,21 @@ var requests = []struct {
 		"tool_choice":{"type":"function","function":{"name":"f"}},"response_format":{"type":"json_schema","json_schema":{"strict":true,"schema":{"type":"object"}}},` + hi + `}`,
 		`{"model":"m","max_tokens":5,"tools":[{"name":"f","description":"d","input_schema":{"type":"object"}}],"tool_choice":{"type":"tool","name":"f"},
 		"output_config":{"format":{"type":"json_schema","schema":{"type":"object"}}},"messages":[{"role":"user","content":[{"type":"text","text":"hi"}]}]}`, ""},
+	{"an id used twice", wire.Anthropic, `{"messages":[
+		{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"f"}}]},{"role":"tool","tool_call_id":"c"},
+		{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"g"}}]},{"role":"tool","tool_call_id":"c"}]}`,
+		`{"model":"m","max_tokens":8192,"messages":[
+		{"role":"assistant","content":[{"type":"tool_use","id":"c","name":"f","input":{}}]},{"role":"user","content":[{"type":"tool_result","tool_use_id":"c"}]},
+		{"role":"assistant","content":[{"type":"tool_use","id":"` + secondID + `","name":"g","input":{}}]},
+		{"role":"user","content":[{"type":"tool_result","tool_use_id":"` + secondID + `"}]}]}`, ""},
+	{"a message for each block", wire.OpenAI, `{"messages":[{"role":"user","content":"q"},
+		{"role":"assistant","content":[{"type":"tool_use","id":"a","name":"f"}]},{"role":"assistant","content":[{"type":"tool_use","id":"b","name":"f"}]},
+		{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":[{"type":"image","source":{"type":"url","url":"https://h/i"}}]}]},
+		{"role":"user","content":[{"type":"tool_result","tool_use_id":"b","content":"two"}]}]}`,
+		`{"model":"m","messages":[{"role":"user","content":"q"},{"role":"assistant","content":null,"tool_calls":[
+			{"id":"a","type":"function","function":{"name":"f","arguments":"{}"}},{"id":"b","type":"function","function":{"name":"f","arguments":"{}"}}]},
+		{"role":"tool","tool_call_id":"a","content":""},{"role":"tool","tool_call_id":"b","content":"two"},
+		{"role":"user","content":[{"type":"image_url","image_url":{"url":"https://h/i"}}]}]}`, ""},
 	{"a tool loop", wire.OpenAI, `{"max_tokens":5,"top_k":1,"stream":true,"stop_sequences":["END"],"tool_choice":{"type":"any","disable_parallel_tool_use":true},
 		"system":[{"type":"text","text":"a","cache_control":{}},{"type":"text","text":"b"}],"tools":[{"name":"f","input_schema":{"type":"object"}}],"messages":[
 		{"role":"user","content":"q"},
@@ -72,7 +88,7 @@ var requests = []struct {
 		{"role":"user","content":[{"type":"tool_result","tool_use_id":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa","is_error":true,"content":"no"},
 			{"type":"tool_result","tool_use_id":"b","content":[{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AA=="}}]},{"type":"text","text":"so?"}]}]}`,
 		`{"model":"m","max_completion_tokens":5,"stream":true,"stream_options":{"include_usage":true},"stop":["END"],"tool_choice":"required","parallel_tool_calls":false,
-		"tools":[{"type":"function","function":{"name":"f","parameters":{"type":"object"}}}],"messages":[
+		"tools":[{"type":"function","function":{"name":"f","parameters":{"type":"object","properties":{}}}}],"messages":[
 		{"role":"system","content":"a\n\nb"},{"role":"user","content":"q"},
 		{"role":"assistant","content":null,"tool_calls":[{"id":"` + longID + `","type":"function","function":{"name":"f","arguments":"{\"n\":12345678901234567890123}"}},
 			{"id":"b","type":"function","function":{"name":"f","arguments":"{}"}}]},
@@ -110,6 +126,7 @@ func TestWhatWouldChangeTheAnswerIsNotCarried(t *testing.T) {
 			user(`{"type":"file"}`): "content", user(`{"type":"input_audio"}`): "content", `"messages":"SECRET"`: "unexpected",
 			user(`{"type":"image_url","image_url":{"url":"data:image/svg+xml,SECRET"}}`):      "image",
 			`"messages":[{"role":"assistant","tool_calls":[{"function":{"arguments":"{"}}]}]`: "arguments",
+			`"messages":[{"role":"assistant","content":"a"},{"role":"user","content":""}]`:    "empty last",
 		},
 		wire.OpenAI: {
 			`"tools":[{"type":"web_search_20250305"}],` + hi: "provider defines", `"mcp_servers":[{}],` + hi: "mcp_servers",

@@ -102,7 +102,7 @@ func (p *Progress) read(data []byte, g *glance) (*Error, error) {
 	err := Decode(data, g)
 	failed := bool(g.Error) || g.Type == "error" || g.Object == "error" || g.Type == "response.failed"
 	for _, c := range g.Choices {
-		failed = failed || bool(c.Error) || c.FinishReason == "error"
+		failed = failed || bool(c.Error) || gaveUp(c.FinishReason)
 	}
 	switch {
 	case failed, Raw(data).Kind() == '[' && ParseError(data).Message != "":
@@ -112,6 +112,16 @@ func (p *Progress) read(data []byte, g *glance) (*Error, error) {
 	}
 	p.count(cmp.Or(g.Usage, g.Response.Usage))
 	return nil, nil
+}
+
+// gaveUp knows the finish reasons with which OpenRouter, vLLM and DeepSeek mark
+// an answer that they could not complete.
+func gaveUp(finishReason string) bool {
+	switch finishReason {
+	case "error", "abort", "aborted", "insufficient_system_resource":
+		return true
+	}
+	return false
 }
 
 // Whole takes the body of a 200 that is not a stream. It returns the error that
