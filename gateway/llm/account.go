@@ -27,6 +27,14 @@ type account struct {
 	reason   string
 }
 
+// identity names an account. Having no key is not the same as sending the caller's.
+type identity struct {
+	url, key, model string
+	forwardsKey     bool
+}
+
+func (p *provider) identity() identity { return identity{p.URL, p.Key, p.Model, p.ForwardKey} }
+
 // peer is another pool's node with the same account.
 type peer struct {
 	pool *pool.Pool

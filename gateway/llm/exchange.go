@@ -88,7 +88,9 @@ func (x *exchange) attempt(a *pool.Attempt) pool.Verdict {
 	x.facts.SetAnswer(nil, nil)
 	plan := x.build(p)
 	if plan.skip != nil {
-		return pool.Verdict{Err: errors.New("skipped: it can't take " + plan.skip.What), Outcome: pool.Neutral, Next: pool.AnotherNode}
+		// Nothing has failed, and the class keeps a predicate from ending the chain here.
+		err := errors.New("skipped: it can't take " + plan.skip.What)
+		return pool.Verdict{Err: err, Class: pool.Abandoned, Outcome: pool.Neutral, Next: pool.AnotherNode}
 	}
 	for _, hint := range plan.dropped {
 		p.tally.dropped(hint)

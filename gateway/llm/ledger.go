@@ -24,26 +24,25 @@ type Ledger struct {
 func (l *Ledger) Adopt(chains []*Chain) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	type identity struct{ url, key, model string }
 	type place struct{ pool, id, url string }
 	accounts, before := map[identity]*account{}, map[place]*provider{}
 	for _, c := range l.chains {
 		for _, p := range c.providers {
-			accounts[identity{p.URL, p.Key, p.Model}], before[place{c.pool.Name(), p.ID, p.URL}] = p.account, p
+			accounts[p.identity()], before[place{c.pool.Name(), p.ID, p.URL}] = p.account, p
 		}
 	}
 	users := map[*account][]peer{}
 	for _, c := range chains {
 		for _, p := range c.providers {
-			id := identity{p.URL, p.Key, p.Model}
+			id := p.identity()
 			if accounts[id] == nil {
 				accounts[id] = new(account)
 			}
 			p.account, p.tally = accounts[id], newTally()
 			if old := before[place{c.pool.Name(), p.ID, p.URL}]; old != nil {
-				if p.tally = old.tally; old.account != p.account {
+				if p.tally = old.tally; old.account != p.account || old.API != p.API {
 					// Whoever has replaced a bad key should not have to wait out its rest.
-					_ = c.pool.Report(p.ID, pool.Verdict{Reason: "its key or model was changed"})
+					_ = c.pool.Report(p.ID, pool.Verdict{Reason: "its key, model or api was changed"})
 				}
 			}
 			users[p.account] = append(users[p.account], peer{c.pool, p.ID})

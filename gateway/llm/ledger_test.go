@@ -65,3 +65,20 @@ func TestARequestFailsOverToANodeThatAReloadHasAdded(t *testing.T) {
 	g.ask(chatPath, question).want(t, 200)
 	equal(t, "the key", added.seen()[0].header.Get("X-Api-Key"), "new-key")
 }
+
+func TestAReloadThatMendsTheCredentialsEndsARest(t *testing.T) {
+	for name, mend := range map[string]func(*Node){
+		"key": func(n *Node) { n.Key = "new" }, "api": func(n *Node) { n.API = Azure }, "forward_key": func(n *Node) { n.ForwardKey = true },
+	} {
+		node := newFake(t, OpenAI, answers(401, "")).Node
+		node.Key = ""
+		g := newRig(t, node)
+		g.ask(chatPath, question)
+		equal(t, "usable before", g.route.Chain.pool.Available(), false)
+		mend(&node)
+		next, err := NewChain(g.route.Chain.pool, []Node{node}, nil)
+		must(t, err)
+		g.ledger.Adopt([]*Chain{next})
+		equal(t, "usable with a new "+name, next.pool.Available(), true)
+	}
+}

@@ -19,6 +19,9 @@ const (
 	newLimit = "max_completion_tokens"
 )
 
+// streamOptions asks for token counts, which OpenAI refuses in any call but a streamed chat.
+const streamOptions = "stream_options"
+
 // plan is what one provider would be sent, or why it is passed over.
 type plan struct {
 	skip    *translate.Uncarried
@@ -85,16 +88,16 @@ func (x *exchange) build(p *provider) *plan {
 			object = object.With("model", wire.Raw(wire.Quote(p.Model)))
 		}
 		if x.endpoint.form != wire.Plain {
-			object = p.edit(object)
+			object = x.edit(p, object)
 		}
 		plan.body = object.Bytes()
 	default:
-		p.translate(plan, object, x.modelFor(p))
+		x.translate(p, plan, object)
 	}
 	return plan
 }
 
-func (p *provider) translate(plan *plan, object wire.Object, model string) {
+func (x *exchange) translate(p *provider, plan *plan, object wire.Object) {
 	// Dropping a parameter in the caller's dialect lets the node take a request
 	// that it otherwise could not. The limit is renamed, so it has to get through.
 	for _, name := range p.Params.Drop {
@@ -102,27 +105,34 @@ func (p *provider) translate(plan *plan, object wire.Object, model string) {
 			object = object.Without(name)
 		}
 	}
-	target := translate.Target{Dialect: p.dialect, Model: model, MaxTokens: defaultMaxTokens, OldLimitName: slices.Contains(p.Params.Drop, newLimit)}
+	target := translate.Target{
+		Dialect: p.dialect, Model: x.modelFor(p), MaxTokens: defaultMaxTokens, OldLimitName: slices.Contains(p.Params.Drop, newLimit),
+	}
 	_ = wire.Decode(p.Params.Default[oldLimit], &target.MaxTokens) // most often there is none
 	plan.body, plan.dropped, plan.skip = translate.Request(object, target)
 	if plan.skip == nil && len(p.Params.Drop)+len(p.set)+len(p.initial) > 0 {
 		translated, _ := wire.ParseObject(plan.body)
-		plan.body = p.edit(translated).Bytes()
+		plan.body = x.edit(p, translated).Bytes()
 	}
 }
 
 // edit applies the node's params.
-func (p *provider) edit(object wire.Object) wire.Object {
+func (x *exchange) edit(p *provider, object wire.Object) wire.Object {
+	fits := func(m wire.Member) bool {
+		return m.Name != streamOptions || x.request.stream && x.endpoint.translates()
+	}
 	for _, name := range p.Params.Drop {
 		object = object.Without(name)
 	}
 	for _, m := range p.initial {
-		if !wire.IsSet(object.Get(m.Name)) && !wire.IsSet(object.Get(otherName(m.Name))) {
+		if fits(m) && !wire.IsSet(object.Get(m.Name)) && !wire.IsSet(object.Get(otherName(m.Name))) {
 			object = object.With(m.Name, m.Value)
 		}
 	}
 	for _, m := range p.set {
-		object = object.Without(otherName(m.Name)).With(m.Name, m.Value)
+		if fits(m) {
+			object = object.Without(otherName(m.Name)).With(m.Name, m.Value)
+		}
 	}
 	return object
 }

@@ -93,3 +93,19 @@ func TestOtherPathsMustBeAllowedAndStayWithTheFirstAccount(t *testing.T) {
 	equal(t, "calls", [2]int{len(first.seen()), len(second.seen())}, [2]int{3, 0})
 	equal(t, "rests", g.stats(0).RestReason, "")
 }
+
+func TestANodesStreamOptionsGoOnlyWithAStreamedChat(t *testing.T) {
+	counted := params(`{"stream_options":{"include_usage":true}}`)
+	for _, p := range []Params{{Default: counted}, {Set: counted}} {
+		node := sound(t, OpenAI)
+		node.Params = p
+		g := newRig(t, node.Node)
+		for i, c := range []struct {
+			path, body string
+			want       bool
+		}{{chatPath, streamQuestion, true}, {chatPath, question, false}, {messagesPath, question, false}, {"/v1/responses", streamQuestion, false}} {
+			g.ask(c.path, c.body)
+			equal(t, c.path+c.body, strings.Contains(node.seen()[i].body, streamOptions), c.want)
+		}
+	}
+}

@@ -19,6 +19,8 @@ type request struct {
 	object wire.Object
 	model  string
 	stream bool
+	// vague means that stream is no boolean. Some providers would stream, and some not.
+	vague bool
 }
 
 func readRequest(w http.ResponseWriter, r *http.Request, limits proxy.BodyLimits) *request {
@@ -35,7 +37,9 @@ func readRequest(w http.ResponseWriter, r *http.Request, limits proxy.BodyLimits
 	if q.object, q.syntax = wire.ParseObject(q.body); q.syntax == nil {
 		// A value of another type is the provider's to complain of.
 		_ = wire.Decode(q.object.Get("model"), &q.model)
-		q.stream = string(q.object.Get("stream")) == "true"
+		flag := q.object.Get("stream")
+		q.stream = string(flag) == "true"
+		q.vague = wire.IsSet(flag) && !q.stream && string(flag) != "false"
 	}
 	return q
 }
@@ -43,7 +47,7 @@ func readRequest(w http.ResponseWriter, r *http.Request, limits proxy.BodyLimits
 // wantsUsage reports whether an OpenAI caller has asked for the chunk of token counts.
 func (q *request) wantsUsage() bool {
 	var options wire.StreamOptions
-	return wire.Decode(q.object.Get("stream_options"), &options) == nil && options.IncludeUsage
+	return wire.Decode(q.object.Get(streamOptions), &options) == nil && options.IncludeUsage
 }
 
 // isStateful reports whether a call to /v1/responses depends on what one account stores.

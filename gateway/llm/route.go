@@ -167,14 +167,14 @@ func (x *exchange) admit(among selector) *reply.Error {
 	switch q := x.request; {
 	case q.refusal != nil:
 		return q.refusal
-	case x.endpoint == nil:
+	case x.endpoint == nil && q.model == "":
 	case q.syntax != nil:
 		return refusal(http.StatusBadRequest, reply.BadRequest, "Invalid JSON: "+q.syntax.Error())
 	case among.routeFor(q.model) < 0 || among[among.routeFor(q.model)].Route != x.route:
 		return refusal(http.StatusNotFound, reply.NotFound, "No route serves this model. See "+modelsPath+".")
-	default:
-		x.pinned = x.endpoint.form == wire.Responses && q.isStateful()
+	case q.vague:
+		return refusal(http.StatusBadRequest, reply.BadRequest, "The parameter stream must be true or false.")
 	}
-	x.pinned = x.pinned || x.endpoint == nil
+	x.pinned = x.endpoint == nil || x.endpoint.form == wire.Responses && x.request.isStateful()
 	return nil
 }

@@ -73,3 +73,25 @@ func TestAPredicateOverrulesTheClassTable(t *testing.T) {
 	newRigWith(t, advise, small.Node).ask(chatPath, question).want(t, 400, "context_length")
 	newRigWith(t, advise, newFake(t, OpenAI, answers(500, "")).Node, sound(t, OpenAI).Node).ask(chatPath, question).want(t, 502)
 }
+
+func TestAPredicateIsNotAskedAboutASkippedNode(t *testing.T) {
+	small := newFake(t, OpenAI, answers(400, gptError("invalid_request_error", "context_length_exceeded")))
+	g := newRigWith(t, func(r *Route) { r.Predicate = retryOnWord("context_length") }, small.Node, sound(t, Anthropic).Node, sound(t, OpenAI).Node)
+	g.ask(chatPath, `{"n":2,`+question[1:]).want(t, 200)
+}
+
+func TestAnAllowedPathIsRoutedByItsModelIfItNamesOne(t *testing.T) {
+	for _, g := range []*rig{guardedRig(t, "m"), guardedRig(t, "m", "dear")} {
+		g.ask("/v1/files", `{"model":"m"}`, "Key", "m").want(t, 200)
+		g.ask("/v1/files", "upload", "Key", "m").want(t, 200)
+		g.ask("/v1/files", `{"model":"unlisted"}`, "Key", "m").want(t, 404, "No route serves")
+	}
+}
+
+// A lenient server would stream, and be blamed by the gateway for a malformed answer.
+func TestAStreamFlagThatIsNoBooleanIsRefused(t *testing.T) {
+	g := newRig(t, sound(t, OpenAI).Node)
+	for value, status := range map[string]int{`"true"`: 400, "1": 400, "null": 200, "false": 200} {
+		g.ask(chatPath, `{"stream":`+value+`,`+question[1:]).want(t, status)
+	}
+}

@@ -31,7 +31,8 @@ type stream struct {
 	*call
 	events     *sse.Reader
 	translator translate.Stream // nil within a dialect
-	withUsage  bool
+	// hidesUsage means that the node asks for token counts, and the caller does not.
+	hidesUsage bool
 
 	pending []byte        // for the caller
 	out     *proxy.Stream // nil while the stream is held
@@ -39,10 +40,11 @@ type stream struct {
 }
 
 func newStream(c *call) *stream {
-	s := &stream{call: c, withUsage: c.x.request.wantsUsage()}
+	wanted, params := c.x.request.wantsUsage(), c.provider.Params
+	s := &stream{call: c, hidesUsage: !wanted && (params.Set[streamOptions] != nil || params.Default[streamOptions] != nil)}
 	s.events = sse.NewReader(s)
 	if c.provider.dialect != c.x.dialect {
-		s.translator = translate.NewStream(c.x.dialect, s.withUsage)
+		s.translator = translate.NewStream(c.x.dialect, wanted)
 	}
 	return s
 }
@@ -111,7 +113,7 @@ func (s *stream) add(event sse.Event) (err error) {
 	before := len(s.pending)
 	switch {
 	case s.translator == nil:
-		if s.withUsage || !s.progress.UsageOnly || s.provider.Params.Set["stream_options"] == nil && s.provider.Params.Default["stream_options"] == nil {
+		if !s.hidesUsage || !s.progress.UsageOnly {
 			s.pending = append(s.pending, event.Raw...)
 		}
 	case s.progress.Ended:

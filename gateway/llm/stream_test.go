@@ -85,6 +85,19 @@ func TestAMishapAfterOutputEndsWithAnErrorEvent(t *testing.T) {
 	})
 }
 
+func TestAnAnswerThatItsProviderGaveUpIsNotPassedOffAsWhole(t *testing.T) {
+	s := samples[OpenAI]
+	for _, reason := range []string{"error", "abort", "aborted", "insufficient_system_resource"} {
+		givenUp := strings.NewReplacer(`"stop"`, `"`+reason+`"`)
+		for _, caller := range samples {
+			got := newRig(t, newFake(t, OpenAI, streams(s.token+givenUp.Replace(s.end))).Node).ask(caller.path, streamQuestion)
+			got.want(t, 200, `"Hi"`, `"code":"server"`)
+			equal(t, reason+" has a terminator", strings.Contains(got.body, caller.marker), false)
+			newRig(t, newFake(t, OpenAI, answers(200, givenUp.Replace(s.whole))).Node).ask(caller.path, question).want(t, 502)
+		}
+	}
+}
+
 func TestAStallAfterOutputEndsWithAnErrorEvent(t *testing.T) {
 	s := samples[OpenAI]
 	silent := newFake(t, OpenAI, func(w http.ResponseWriter, r *http.Request) {
