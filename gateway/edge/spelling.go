@@ -76,8 +76,7 @@ func climbsOut(path string) bool {
 }
 
 // isPlainHost reports whether a host, without its port, has one reading. Nodes
-// take a.test:1:2, a.test,b and %61.test for a.test, and net/http lets any text
-// through as HTTP/2's :authority.
+// take a.test:1:2, a.test,b and %61.test for a.test.
 func isPlainHost(host string) bool {
 	if literal, ok := strings.CutPrefix(host, "["); ok {
 		_, err := netip.ParseAddr(strings.TrimSuffix(literal, "]"))
