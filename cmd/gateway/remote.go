@@ -58,7 +58,7 @@ func (r *remote) client() (*admin.Client, error) {
 		return nil, err
 	case r.address != "":
 	case err != nil:
-		return nil, fmt.Errorf("%w; give the address with --admin", err)
+		return nil, fmt.Errorf("%w\nmend that, or give the address with --admin", err)
 	case stated.Off:
 		return nil, errors.New("the admin listener is off, so the gateway takes no commands")
 	}
