@@ -21,8 +21,9 @@ type example struct {
 // load also has the plugin pass a check.
 func load(t *testing.T, dir, config string) example {
 	t.Helper()
+	module := toolchaintest.Build(t, dir)
 	e := example{t, simulate.Plugin{
-		Name: path.Base(dir), File: toolchaintest.Build(t, dir), Config: []byte(config), Cache: t.TempDir(), Seed: 1,
+		Name: path.Base(dir), File: module, Config: []byte(config), Cache: toolchaintest.Cache(t, module), Seed: 1,
 	}}
 	if report, err := check.Run(t.Context(), e.plugin); err != nil || report.Fault != nil {
 		t.Fatal(err, report)

@@ -2,19 +2,16 @@ package plugins
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/textproto"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	w "example.com/poolgate/plugins/internal/wasmtest"
-	"example.com/poolgate/plugins/toolchain"
+	"example.com/poolgate/plugins/toolchain/toolchaintest"
 	"example.com/poolgate/pool"
 )
 
@@ -158,24 +155,15 @@ type built struct {
 	program *program
 }
 
-// build returns the plugin in a folder, gzipped, and gives the rig its code.
+// build returns the plugin in a folder, and gives the rig its code.
 func (r *rig) build(dir string) []byte {
 	r.tb.Helper()
 	b, ok := compiled[dir]
 	if !ok {
-		out := filepath.Join(r.tb.TempDir(), "plugin.wasm.gz")
-		err := toolchain.Build(r.tb.Context(), dir, out)
-		if _, missing := errors.AsType[*toolchain.MissingError](err); missing && os.Getenv("CI") == "" {
-			r.tb.Skip(err)
-		}
-		if err == nil {
-			b.file, err = ReadFile(out)
-		}
-		if err == nil {
-			f := newFile(b.file)
-			b.program, err = compile(context.Background(), programKey{f.sha256, DefaultMemory}, f, diskCache{})
-		}
-		if err != nil {
+		b.file = toolchaintest.Build(r.tb, dir)
+		f, disk := newFile(b.file), diskCache{toolchaintest.Cache(r.tb, b.file), r.opts.Logger}
+		var err error
+		if b.program, err = compile(context.Background(), programKey{f.sha256, DefaultMemory}, f, disk); err != nil {
 			r.tb.Fatal(err)
 		}
 		b.program.users = 1

@@ -73,7 +73,7 @@ func TestAGoPluginCanKeepANodesID(t *testing.T) {
 }
 
 func TestAGoPluginWithAJSONConfigFitsAConfigMap(t *testing.T) {
-	if size := len(newRig(t).build(goPlugin)); size > 1<<20 {
+	if size := len(gzipped(newRig(t).build(goPlugin))); size > 1<<20 {
 		t.Errorf("gzipped it has %d bytes", size)
 	}
 }

@@ -34,7 +34,7 @@ func withSection(m w.Module, id byte, content string) []byte {
 
 func gzipped(data []byte) []byte {
 	var packed bytes.Buffer
-	zw, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	zw := gzip.NewWriter(&packed)
 	_, _ = zw.Write(data)
 	_ = zw.Close()
 	return packed.Bytes()

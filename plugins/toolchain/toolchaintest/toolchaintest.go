@@ -2,8 +2,10 @@
 package toolchaintest
 
 import (
+	"bytes"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -28,6 +30,26 @@ func Build(tb testing.TB, dir string) []byte {
 		tb.Fatal(err)
 	}
 	return module
+}
+
+// Cache returns a compile cache for a module. The race detector makes compiling
+// ten times slower, so for a large module a process without it fills the cache.
+func Cache(tb testing.TB, module []byte) (dir string) {
+	tb.Helper()
+	dir = tb.TempDir()
+	if len(module) < 1<<20 {
+		return dir
+	}
+	// wazero files code under its own version, which in a test binary is "dev".
+	fill := exec.CommandContext(tb.Context(), "go", "run", "-race=false", "-trimpath",
+		"-ldflags=-X github.com/tetratelabs/wazero/internal/version.version=dev",
+		"example.com/poolgate/plugins/toolchain/toolchaintest/precompile", dir)
+	// With the Makefile's settings it reuses the packages of the gateway's build.
+	fill.Env, fill.Stdin = append(fill.Environ(), "CGO_ENABLED=0"), bytes.NewReader(module)
+	if out, err := fill.CombinedOutput(); err != nil {
+		tb.Fatalf("precompiling: %v\n%s", err, out)
+	}
+	return dir
 }
 
 // BuildC returns the module for some C code, which follows the SDK's header.
