@@ -129,6 +129,18 @@ pools: {default: {nodes: [%q]}}`, node.url)
 	})
 }
 
+func TestNoSpellingGetsPastBehindAStrippedPrefix(t *testing.T) {
+	t.Parallel()
+	node := newMirror(t)
+	g := rig.Start(t, fmt.Sprintf(`routes: [{path: /api/*, strip_prefix: /api}, {path: /api/admin/*, strip_prefix: /api, auth: {api_keys: [right]}}]
+pools: {default: {nodes: [%q]}}`, node.url))
+	for path, want := range map[string]int{"/api//x/y": http.StatusOK, "/api//x/admin": http.StatusBadRequest, "/api/..%2Fadmin": http.StatusBadRequest} {
+		if got := get(t, http1Client(t), g.URL+path); got.StatusCode != want {
+			t.Errorf("%s got %d, want %d", path, got.StatusCode, want)
+		}
+	}
+}
+
 func TestForgedHeadersAndTrailersReachNoNode(t *testing.T) {
 	t.Parallel()
 	node, login := newMirror(t), newIssuer(t)

@@ -18,6 +18,8 @@ const (
 	slowestRepeat = 2 * time.Second
 	// Long enough for the resolver to give up on one server and ask the next.
 	lookupTimeout = 12 * time.Second
+	// Some networks drop AAAA queries, which must not hold up every A answer.
+	otherFamilyWait = time.Second
 )
 
 // Options say which name to watch.
@@ -90,10 +92,17 @@ func (d *DNS) Run(ctx context.Context) {
 func (d *DNS) lookup(ctx context.Context) ([]netip.Addr, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
+	ask := func(family string) answer {
+		a := d.query(ctx, family)
+		if len(a.addresses) > 0 {
+			time.AfterFunc(otherFamilyWait, cancel)
+		}
+		return a
+	}
 	var v6 answer
 	var queries sync.WaitGroup
-	queries.Go(func() { v6 = d.query(ctx, "ip6") })
-	v4 := d.query(ctx, "ip4")
+	queries.Go(func() { v6 = ask("ip6") })
+	v4 := ask("ip4")
 	queries.Wait()
 	if len(v4.addresses)+len(v6.addresses) == 0 {
 		return nil, cmp.Or(v4.err, v6.err, errors.New("no addresses"))

@@ -18,6 +18,7 @@ import (
 type zone struct {
 	addresses string
 	v4, v6    dnsmessage.RCode
+	dropsV6   bool
 }
 
 func (z zone) answer(query dnsmessage.Message) *dnsmessage.Message {
@@ -73,10 +74,13 @@ func (r *rig) serve(conn net.PacketConn) {
 		}
 		r.mu.Lock()
 		packet, _ := r.zone.answer(query).Pack()
+		dropped := r.zone.dropsV6 && query.Questions[0].Type == dnsmessage.TypeAAAA
 		r.queries++
 		r.asked.Broadcast()
 		r.mu.Unlock()
-		_, _ = conn.WriteTo(packet, from)
+		if !dropped {
+			_, _ = conn.WriteTo(packet, from)
+		}
 	}
 }
 
@@ -143,5 +147,16 @@ func TestAFamilyWhoseQueryFailsKeepsItsAddresses(t *testing.T) {
 		if got, err := r.lookup(t.Context()); err != nil || fmt.Sprint(got) != step.want {
 			t.Errorf("%+v: got %v, %v; want %s", step.zone, got, err, step.want)
 		}
+	}
+}
+
+func TestAFamilyThatNeverAnswersDoesNotHoldUpTheOther(t *testing.T) {
+	r := newRig(t, 0)
+	r.v6 = []netip.Addr{netip.IPv6Loopback()}
+	r.publish(zone{addresses: "127.0.0.2", dropsV6: true}, 0)
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second) // before the resolver gives up
+	defer cancel()
+	if got, err := r.lookup(ctx); err != nil || ctx.Err() != nil || fmt.Sprint(got) != "[127.0.0.2 ::1]" {
+		t.Errorf("got %v, %v; the context: %v", got, err, ctx.Err())
 	}
 }
