@@ -291,3 +291,35 @@ func TestWithProbesOffAskingAboutAPoolFindsItsReturn(t *testing.T) {
 		equal(c, "available", c.Available(), true)
 	})
 }
+
+func TestWaitersGoToAnEnabledOrAddedNodeOnceItIsReady(t *testing.T) {
+	for id, offer := range map[string]func(*cluster){
+		"a": func(c *cluster) { equal(c, "enable", c.Enable("a"), nil) },
+		"b": func(c *cluster) { c.update(func(o *Options) { o.Nodes = []NodeSpec{{ID: "b"}} }) },
+	} {
+		inCluster(t, "a", nil, func(c *cluster) {
+			equal(c, "drain", c.Drain("a"), nil)
+			waiter := c.begin(c.Context(), Request{})
+			c.with(id, func(f *fake) { f.verdict, f.ready = overload, errTest })
+			offer(c)
+			c.pass(2 * time.Second)
+			c.restore(id)
+			c.expect(<-waiter, id, 200, nil)
+		})
+	}
+}
+
+func TestOthersStandInForAnEnabledNodeUntilItIsReady(t *testing.T) {
+	inCluster(t, "ab", nil, func(c *cluster) {
+		equal(c, "drain", c.Drain("a"), nil)
+		c.with("a", func(f *fake) { f.verdict, f.ready = overload, errTest })
+		equal(c, "enable", c.Enable("a"), nil)
+		equal(c, "unreachable", c.Snapshot().Nodes[0].Unreachable, false)
+		c.expect(c.post(), "b", 200, nil)
+		c.pass(time.Second)
+		c.expect(c.post(), "b", 200, nil)
+		c.restore("a")
+		c.pass(minProbeGap)
+		c.expect(c.post(), "a", 200, nil)
+	})
+}

@@ -84,6 +84,9 @@ func (p *Pool) Update(opts Options) error {
 			if len(previous) > 0 {
 				n.state.rampSince = now
 			}
+			if p.hold.active {
+				p.awaitReady(n, now)
+			}
 		}
 		n.removed = false
 		if opts.Probes.Off {
@@ -101,15 +104,29 @@ const drainCause = "drained by an operator"
 // Drain stops new requests to a node. Those in flight finish.
 func (p *Pool) Drain(id string) error { return p.command(id, drained, drainCause) }
 
-// Enable undoes [Pool.Drain].
+// Enable undoes [Pool.Drain]. With a ready probe, the node warms up first, as
+// after an outage.
 func (p *Pool) Enable(id string) error { return p.command(id, enabled, "enabled by an operator") }
 
 func (p *Pool) command(id string, kind inputKind, cause string) error {
 	return p.withNode(id, func(n *Node, now time.Time) {
 		if p.transition(n, &input{kind: kind}, now, cause) {
+			if kind == enabled {
+				p.awaitReady(n, now)
+			}
 			p.refresh(now)
 		}
 	})
+}
+
+// awaitReady keeps requests from a node whose process may have just started,
+// with no failed connect to show it. The caller must refresh the view.
+func (p *Pool) awaitReady(n *Node, now time.Time) {
+	if probes := &p.opts.Probes; probes.Ready != nil && !probes.Off {
+		p.transition(n, &input{kind: presumedCold}, now, "waiting for the ready probe")
+		n.probeSoon = true
+		nudge(n.wakeProber)
+	}
 }
 
 // Report applies a verdict that was reached elsewhere to a node's breaker, as

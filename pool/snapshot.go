@@ -53,7 +53,7 @@ func (p *Pool) Snapshot() Snapshot {
 	for i, n := range p.nodes {
 		s.Nodes[i] = NodeSnapshot{
 			NodeSpec: n.NodeSpec, Health: n.Health(), Circuit: n.state.circuit,
-			Draining: n.state.draining, Unreachable: n.state.away, RestsUntil: n.state.restUntil,
+			Draining: n.state.draining, Unreachable: n.state.away && !n.state.doubted, RestsUntil: n.state.restUntil,
 			Reason: n.reason(), Since: n.since,
 			Active: n.InFlight(), Requests: n.requests, Failures: n.failures,
 			Latency: n.Latency(), ErrorRate: n.ErrorRate(),

@@ -54,6 +54,7 @@ type state struct {
 	awaySince   time.Time
 	liveAgainAt time.Time // set while it is away, live and not yet ready
 	wasDegraded bool      // before it went away
+	doubted     bool      // it is away only until a probe has looked
 	returns     int
 	rampSince   time.Time
 
@@ -155,6 +156,7 @@ const (
 	trialStarted
 	attemptEnded
 	presumedAway
+	presumedCold
 	drained
 	enabled
 )
@@ -206,6 +208,9 @@ func (s *state) apply(in *input, now time.Time, rules *Options) {
 		s.applyOutcome(in, now, &rules.Breaker)
 	case presumedAway:
 		s.leave(now)
+	case presumedCold:
+		s.doubted, s.liveAgainAt = s.doubted || !s.away, now
+		s.leave(now)
 	case drained:
 		s.draining = true
 	case enabled:
@@ -216,6 +221,7 @@ func (s *state) apply(in *input, now time.Time, rules *Options) {
 }
 
 func (s *state) applyProbe(in *input, now time.Time, rules *Probes) {
+	s.doubted = false
 	if in.live == failed {
 		s.liveAgainAt = time.Time{}
 		if in.unreachable {

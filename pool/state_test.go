@@ -157,7 +157,7 @@ func TestNoHistoryLeavesAWorkingNodeOut(t *testing.T) {
 				})
 			},
 			"command": func(t *rapid.T) {
-				m.feed(input{kind: rapid.SampledFrom([]inputKind{drained, enabled, presumedAway}).Draw(t, "kind")})
+				m.feed(input{kind: rapid.SampledFrom([]inputKind{drained, enabled, presumedAway, presumedCold}).Draw(t, "kind")})
 			},
 			"": func(t *rapid.T) {
 				if m.admits(m.now, &m.rules.Breaker) && (m.draining || m.health() == Unhealthy || m.circuit == Open) {
