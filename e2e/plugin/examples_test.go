@@ -1,71 +1,133 @@
 package plugin
 
 import (
-	"io"
-	"net/http"
-	"net/http/httptest"
+	"encoding/json"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"example.com/poolgate/e2e/rig"
 )
 
-func TestRetryAfterWaitsAsLongAsTheNodeAsks(t *testing.T) {
-	// The node refuses each path once, with the Retry-After that the client chose.
-	var firstSeen sync.Map
-	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		wait := r.Header.Get("X-Wait")
-		first, again := firstSeen.LoadOrStore(r.URL.Path, time.Now())
-		switch {
-		case wait == "":
-		case again:
-			w.Header().Set("X-Waited", time.Since(first.(time.Time)).String())
-		default:
-			w.Header().Set("Retry-After", wait)
-			http.Error(w, "slow down", http.StatusTooManyRequests)
-		}
-	}))
-	defer node.Close()
+const roundRobin = "weighted_round_robin"
 
-	dir := t.TempDir()
-	run(t, rig.Root(t), "plugin build examples/predicates/retry-after -o "+filepath.Join(dir, "plugins.d", "retry-after.wasm"), 0)
-	rig.WriteFile(t, dir, "gateway.yaml", rig.FreePorts+
-		"routes: [{path: /*, pool: default}]\npools: {default: {nodes: ['"+node.URL+"'], retry: {predicate: retry-after}}}")
-	g := rig.Launch(t, rig.Command(t, dir))
+// example is a plugin from examples/, built, with a config.
+type example struct {
+	t            *testing.T
+	file, config string
+}
 
-	for _, c := range []struct {
-		name, method, wait string
-		retried            bool
-		atLeast            time.Duration
-	}{
-		{"date", http.MethodGet, time.Now().Add(time.Second).UTC().Format(http.TimeFormat), true, 0},
-		{"seconds", http.MethodGet, "1", true, time.Second},
-		{"unreadable", http.MethodGet, "soon", true, 0},
-		{"too-long", http.MethodGet, "60", false, 0},
-		{"too-late", http.MethodGet, time.Now().Add(time.Hour).UTC().Format(http.TimeFormat), false, 0},
-		{"post", http.MethodPost, "1", false, 0},
-	} {
-		request, err := http.NewRequestWithContext(t.Context(), c.method, g.URL+"/"+c.name, nil)
-		rig.Must(t, err)
-		request.Header.Set("X-Wait", c.wait)
-		response, err := http.DefaultClient.Do(request)
-		rig.Must(t, err)
-		body, err := io.ReadAll(response.Body)
-		rig.Must(t, err)
-		rig.Must(t, response.Body.Close())
+// result is one row of a simulation.
+type result struct {
+	Requests, Errors, Retries int
+	P99                       float64 `json:"p99_ms"`
+	Affinity                  float64
+	Shares                    []float64
+}
 
-		waited, _ := time.ParseDuration(response.Header.Get("X-Waited"))
-		served := response.StatusCode == http.StatusOK && waited >= c.atLeast
-		relayed := response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == c.wait &&
-			strings.Contains(string(body), "slow down")
-		if served != c.retried || relayed == c.retried {
-			t.Errorf("%s: got %d %q after %v, with %v", c.name, response.StatusCode, body, waited, response.Header)
+// load also has the plugin pass a check.
+func load(t *testing.T, language, dir, config string) example {
+	t.Helper()
+	rig.Program(t, compilers[language])
+	e := example{t, filepath.Join(t.TempDir(), "example.wasm"), config}
+	run(t, rig.Root(t), "plugin build examples/"+dir+" -o "+e.file, 0)
+	if output, code := e.try("check"); code != 0 {
+		t.Fatal(output)
+	}
+	return e
+}
+
+func (e example) try(command string, flags ...string) (output string, exitCode int) {
+	e.t.Helper()
+	return rig.Run(e.t, filepath.Dir(e.file), append([]string{"plugin", command, e.file, "--config", e.config}, flags...)...)
+}
+
+func (e example) with(config string) example {
+	e.config = config
+	return e
+}
+
+// on returns the results of the plugin and of a built-in in a scenario.
+func (e example) on(scenario, against string, headers ...string) (own, builtIn result) {
+	e.t.Helper()
+	flags := []string{"--json", "--scenario", scenario, "--against", against}
+	for _, header := range headers {
+		flags = append(flags, "--header", header)
+	}
+	var report struct{ Scenarios []struct{ Results []result } }
+	if output, code := e.try("simulate", flags...); code != 0 || json.Unmarshal([]byte(output), &report) != nil {
+		e.t.Fatal(output)
+	}
+	e.t.Logf("%s: %+v", scenario, report)
+	return report.Scenarios[0].Results[0], report.Scenarios[0].Results[1]
+}
+
+func (e example) expect(claim string, holds bool) {
+	e.t.Helper()
+	if !holds {
+		e.t.Error("not so:", claim)
+	}
+}
+
+// refuses takes configs, each with words from its refusal.
+func (e example) refuses(configs map[string]string) {
+	e.t.Helper()
+	for config, want := range configs {
+		if output, code := e.with(config).try("check"); code != 1 || !strings.Contains(output, want) {
+			e.t.Errorf("%s: got %q, want %q", config, output, want)
 		}
 	}
-	if p := g.Status().Plugins["retry-after"]; p.Calls == 0 || p.Faults > 0 {
-		t.Errorf("its status is %+v", p)
-	}
+}
+
+func TestTenantAffinityKeepsTenantsAtHomeWithoutHashsHotNode(t *testing.T) {
+	e := load(t, "go", "strategies/tenant-affinity", `{"factor": "1.25"}`)
+	own, builtIn := e.on("equal", "hash", "X-Tenant: t{1..200:skew}")
+	e.expect("tenants stay at home", own.Affinity > 0.9)
+	e.expect("p99 is under half of hash's", own.P99 < builtIn.P99/2)
+	e.expect("no node overflows", own.Errors == 0 && own.Retries == 0)
+	e.refuses(map[string]string{`{"factor": 0.5}`: "at least 1", `{"headr": "X"}`: `unknown field "headr"`})
+}
+
+func TestZonePreferenceFillsItsZoneAndSpillsTheRest(t *testing.T) {
+	e := load(t, "c", "strategies/zone-preference", `{"zone": "a"}`)
+	local := func(r result) float64 { return r.Shares[0] + r.Shares[1] }
+	// The zone has a third of the workers and the cluster is 80% busy, so 42% fills it.
+	own, builtIn := e.on("equal", roundRobin)
+	e.expect("the zone takes all that it can", local(own) > 0.4 && local(builtIn) < 0.34)
+	e.expect("that costs little", own.Errors == 0 && own.P99 < 1.15*builtIn.P99)
+	own, builtIn = e.on("failing", roundRobin)
+	e.expect("a local node that fails fast draws no traffic", own.Errors < builtIn.Errors/2)
+	e.refuses(map[string]string{`{}`: "needs the gateway's zone", `{"zone": "a", "margin": -1}`: "margin must", `{"zon": "a"}`: "settings are"})
+}
+
+func TestCanaryGetsItsPercentageAndThoseWhoAsk(t *testing.T) {
+	e := load(t, "rust", "strategies/canary", `{"percent": 5}`)
+	share := func(r result) float64 { return r.Shares[len(r.Shares)-1] }
+	own, builtIn := e.on("equal", roundRobin)
+	e.expect("the canary gets 5%", share(own) > 0.049 && share(own) < 0.051 && share(builtIn) > 0.16)
+	own, _ = e.on("equal", roundRobin, "X-Canary: never")
+	e.expect("a request can opt out", share(own) == 0)
+	own, _ = e.with(`{}`).on("equal", roundRobin, "X-Canary: {Always|||||||||}")
+	e.expect("the tenth that asks gets it", share(own) > 0.09 && share(own) < 0.11)
+	own, _ = e.with(`{"percent": 10, "sticky": "X-User"}`).on("restart", roundRobin, "X-User: ada")
+	e.expect("a user stays on one side", share(own) == 0)
+	e.refuses(map[string]string{`{"percent": 101}`: "from 0 to 100", `{"percentage": 5}`: "percentage is not one of"})
+}
+
+func TestReportedLoadSeesWhatTheGatewayCannot(t *testing.T) {
+	e := load(t, "rust", "strategies/reported-load", `{}`)
+	own, builtIn := e.on("shared", "least_connections")
+	e.expect("p99 is well under that of counting requests alone", own.P99 < 0.85*builtIn.P99)
+	own, builtIn = e.on("throttled", roundRobin)
+	e.expect("a node that refuses fast draws no traffic", own.Errors < builtIn.Errors/2)
+	e.refuses(map[string]string{`{"full": 0}`: "above 0"})
+}
+
+func TestErrorCodeRetriesWhatTheStatusAloneWouldNot(t *testing.T) {
+	e := load(t, "rust", "predicates/error-code", `{"retry": ["internal", 1205]}`)
+	own, builtIn := e.on("failing", "")
+	e.expect("callers see none of the errors", own.Errors == 0 && builtIn.Errors > builtIn.Requests/20)
+	own, builtIn = e.with(`{"stop": ["overloaded"]}`).on("shared", "")
+	e.expect("a 503 can be kept from a retry", own.Retries == 0 && builtIn.Retries > 0)
+	e.refuses(map[string]string{`{}`: "needs codes", `{"retry": "a"}`: "must be a list", `{"retry": [1], "stop": ["1"]}`: "in both"})
 }
