@@ -36,7 +36,7 @@ func (c *compiler) planEndpoints() {
 		}
 		key := listenerKey(address)
 		if portOf(address) == "0" { // any number of listeners can ask for a free port
-			key += listenerKey(e.name)
+			key += listenerKey(fmt.Sprint(e.name, e.isAdmin))
 		}
 		e.listener = keep(c, key, func() *listener { return &listener{gateway: c.gateway, address: address} })
 		c.endpoints = append(c.endpoints, e)

@@ -28,7 +28,7 @@ type trialFlags struct {
 
 func (f *trialFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.config, "config", "", "the plugin's config, as `JSON`")
-	cmd.Flags().StringVar(&f.memory, "memory", humanize.IBytes(plugins.DefaultMemory), "the `SIZE` of plugins.memory")
+	cmd.Flags().StringVar(&f.memory, "memory", humanize.IBytes(plugins.DefaultMemory), "the value of plugins.memory, a `size`")
 	cmd.Flags().Int64Var(&f.fuel, "fuel", plugins.DefaultFuel, "the value of plugins.fuel")
 	cmd.Flags().Uint64Var(&f.seed, "seed", 1, "another seed gives other requests")
 }

@@ -119,7 +119,7 @@ type Log struct {
 type Plugins struct {
 	Dir    string `koanf:"dir" as:"file" default:"plugins.d" doc:"The folder in which NAME.wasm or NAME.wasm.gz is the plugin NAME."`
 	Memory int64  `koanf:"memory" as:"size" min:"64KiB" max:"4GiB" default:"64MiB" doc:"The most memory for one instance."`
-	Fuel   int64  `koanf:"fuel" doc:"The most work for one call. 0 is the host's default."`
+	Fuel   int64  `koanf:"fuel" doc:"The most work for one call. 0 means 25,000,000."`
 	Cache  string `koanf:"cache" doc:"A folder for compiled code, or off. The default is poolgate/wasm in the user's cache folder."`
 }
 
