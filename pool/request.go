@@ -98,14 +98,16 @@ type Verdict struct {
 	Err   error
 	Class Class
 
-	// Outcome is what the attempt says about the node.
+	// Outcome is what the attempt says about the node. Neither Err nor Status
+	// implies it: unless it is set, the breaker sees a success.
 	Outcome Outcome
 	// Rest keeps requests away from the node for this long.
 	Rest time.Duration
 	// Reason describes the outcome for operators. It defaults to Err or Status.
 	Reason string
 
-	// Next is what the caller would do now. The pool may refuse.
+	// Next is what the caller would do now. The pool may refuse. Unless it is
+	// set there is no retry, and no hold after a failed connect.
 	Next Next
 	// Delay replaces the pause that [Retry] gives.
 	Delay time.Duration
