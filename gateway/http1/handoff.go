@@ -8,8 +8,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 func (s *Server) newGeneralServer() *http.Server {
@@ -56,7 +59,24 @@ func (s *Server) serveGeneral(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 1 && r.ContentLength != 0 { // net/http would wait for ever to discard a body
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.opts.BodyTimeout))
 	}
+	if !isWellFormed(r) {
+		http.Error(w, "400 Bad Request", http.StatusBadRequest)
+		return
+	}
+	delete(r.Header, "Host") // HTTP/2 leaves it beside :authority, which wins (RFC 9113 §8.3.1)
 	s.handler.ServeHTTP(w, r)
+}
+
+// isWellFormed makes the checks that net/http's server leaves out, most of them
+// on HTTP/2. A space in a method or a target would split a node's request line
+// in another place than the routes saw.
+func isWellFormed(r *http.Request) bool {
+	for name := range r.Trailer {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return false
+		}
+	}
+	return httpguts.ValidHeaderFieldName(r.Method) && httpguts.ValidHostHeader(r.Host) && !strings.Contains(r.RequestURI, " ")
 }
 
 // reset aborts an HTTP/1.0 response, for which a plain close is a proper end.

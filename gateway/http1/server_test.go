@@ -172,15 +172,16 @@ func TestMalformedRequestsReachNoHandler(t *testing.T) {
 	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
 		s := newSite(t, opts, secure, func(http.ResponseWriter, *http.Request) { t.Error("the handler ran") })
 		for request, status := range map[string]string{
-			"GET / HTTP/1.1\r\n\r\n":                                                        "400",
-			"GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n":                                  "400",
-			"GET / HTTP/1.1\r\nHost: a\r\nX : y\r\n\r\n":                                    "400",
-			"GET / HTTP/1.1\r\nHost: a\r\nX: a\x00b\r\n\r\n":                                "400",
-			"GET /%zz HTTP/1.1\r\nHost: a\r\n\r\n":                                          "400",
-			"this is not HTTP\r\n":                                                          "400",
-			"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: +1\r\n\r\nx":                      "400",
-			"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxx": "400",
-			"GET / HTTP/1.1\r\nHost: a\r\nX: " + strings.Repeat("a", 80<<10):                "431",
+			"GET / HTTP/1.1\r\n\r\n":                                                                   "400",
+			"GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n":                                             "400",
+			"GET / HTTP/1.1\r\nHost: a\r\nX : y\r\n\r\n":                                               "400",
+			"GET / HTTP/1.1\r\nHost: a\r\nX: a\x00b\r\n\r\n":                                           "400",
+			"GET /%zz HTTP/1.1\r\nHost: a\r\n\r\n":                                                     "400",
+			"PUT / HTTP/1.1\r\nHost: a\r\nTrailer: a b\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n": "400",
+			"this is not HTTP\r\n":                                                                     "400",
+			"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: +1\r\n\r\nx":                                 "400",
+			"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxx":            "400",
+			"GET / HTTP/1.1\r\nHost: a\r\nX: " + strings.Repeat("a", 80<<10):                           "431",
 		} {
 			c := s.dial(t)
 			c.send(request)
@@ -188,6 +189,18 @@ func TestMalformedRequestsReachNoHandler(t *testing.T) {
 				t.Errorf("%.60q got %q", request, line)
 			}
 		}
+	})
+}
+
+func TestALineEndAfterAPostsBodyIsSkipped(t *testing.T) {
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		const post = "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 1\r\n\r\nx\r\n"
+		c := newSite(t, opts, secure, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Method) }).dial(t)
+		c.send(post + get + post)
+		c.expect(t, "200 POST", "200 GET", "200 POST")
+		time.Sleep(3 * parkAfter)
+		c.send(get)
+		c.expect(t, "200 GET")
 	})
 }
 

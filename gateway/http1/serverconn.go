@@ -39,6 +39,7 @@ type serverConn struct {
 
 	in          input
 	read, write deadline
+	afterPost   bool
 }
 
 func (c *serverConn) start() {
@@ -80,17 +81,18 @@ func (c *serverConn) serve() {
 		if err != nil {
 			break
 		}
-		if head == "" || !x.parse(head) {
+		if head != "" && x.parse(head) {
+			c.in.take(int64(len(head)))
+			c.in.releaseIfEmpty()
+			if c.afterPost = x.request.Method == http.MethodPost; !c.answer(x) {
+				break
+			}
+		} else if !c.skipStrayLineEnd() {
 			if c.refuseFragment() {
 				break
 			}
 			c.handOff()
 			return
-		}
-		c.in.take(int64(len(head)))
-		c.in.releaseIfEmpty()
-		if !c.answer(x) {
-			break
 		}
 		if c.in.buffered() > 0 {
 			continue
@@ -108,6 +110,19 @@ func (c *serverConn) serve() {
 		}
 	}
 	c.close()
+}
+
+// skipStrayLineEnd drops what some clients send after a POST's body (RFC 9112
+// §2.2), as much of it as net/http would.
+func (c *serverConn) skipStrayLineEnd() (skipped bool) {
+	b := c.in.bytes()
+	stray := min(len(b)-len(bytes.TrimLeft(b, "\r\n")), 4)
+	if !c.afterPost || stray == 0 {
+		return false
+	}
+	c.afterPost = false
+	c.in.take(int64(stray))
+	return true
 }
 
 // readHead returns the next head without consuming it, or "" for one that is

@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"os"
@@ -104,8 +105,9 @@ func (c *ClientConn) spliceThrough(p *pipe, x *exchange, timeout time.Duration) 
 		c.body.remaining -= inPipe
 		for failure == nil && inPipe > 0 {
 			x.conn.writeWithin(time.Now(), timeout)
-			if err := x.conn.in.direct.raw.Write(drain); err != nil {
-				return err
+			if err := x.conn.in.direct.raw.Write(drain); err != nil || failure != nil {
+				x.cancel() // as after any failed write
+				return cmp.Or(err, failure)
 			}
 		}
 	}
