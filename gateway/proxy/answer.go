@@ -76,6 +76,12 @@ func (a *Answer) whole() ([]byte, bool) {
 	if a.lane != nil && a.pump == nil {
 		return a.lane.Whole()
 	}
+	if a.flight != nil && a.flight.conn == nil && a.flight.answer.ContentLength == 0 {
+		// HTTP/2 can follow a length of zero with trailers that it did not declare.
+		if _, err := a.Read(nil); err != io.EOF {
+			return nil, false
+		}
+	}
 	return nil, a.ContentLength == 0 && len(a.trailer()) == 0
 }
 

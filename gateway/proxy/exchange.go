@@ -197,8 +197,9 @@ func (x *exchange) setAside() {
 
 func (x *exchange) beforeHold() {
 	x.setAside()
-	if x.call.upload != nil {
-		x.call.upload.prefetch(x.r.Context())
+	if upload := x.call.upload; upload != nil && upload.length <= maxInMemory {
+		x.relayInformational(http.StatusContinue, nil)
+		upload.prefetch(x.r.Context())
 	}
 }
 
@@ -227,9 +228,10 @@ func (x *exchange) refuse(err error) (abort bool) {
 }
 
 // relayInformational passes on a 1xx with its own header lines and no others.
-// The server sends "100 Continue" itself, when the body is first read.
+// That includes "100 Continue", before the body is read: net/http would send it
+// from the goroutine that reads, into the middle of another 1xx.
 func (x *exchange) relayInformational(status int, fields http1.Fields) {
-	if status == http.StatusContinue || !x.r.ProtoAtLeast(1, 1) {
+	if status == http.StatusContinue && !x.call.upload.invite() || !x.r.ProtoAtLeast(1, 1) {
 		return
 	}
 	header := x.w.Header()

@@ -48,6 +48,7 @@ var (
 	errAbandoned       = errors.New("left for another node, as this one turned UNHEALTHY")
 	errCallerLeft      = errors.New("the caller left")
 	errCallersDeadline = errors.New("the caller's own deadline passed")
+	errHeaderTooLarge  = errors.New("the request's header is over the node's limit")
 	errBodyTooLarge    = errors.New("the request's body is over the limit")
 	errBodyTooSlow     = errors.New("the request's body stalled")
 	errBodyBroken      = errors.New("the request's body is malformed or cut short")
@@ -93,6 +94,8 @@ func Refusal(err error) reply.Error {
 	switch {
 	case errors.Is(err, errBodyTooLarge):
 		return reply.Error{Status: http.StatusRequestEntityTooLarge, Category: reply.TooLarge, Message: "The request body is too large"}
+	case errors.Is(err, errHeaderTooLarge):
+		return reply.Error{Status: http.StatusRequestHeaderFieldsTooLarge, Category: reply.TooLarge, Message: "The request header is too large"}
 	case errors.Is(err, errBodyTooSlow):
 		return reply.Error{Status: http.StatusRequestTimeout, Category: reply.Timeout, Message: "The request body did not arrive in time"}
 	case errors.Is(err, errBodyBroken):

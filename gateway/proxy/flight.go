@@ -28,6 +28,8 @@ type flight struct {
 	conn   *generalConn // nil for HTTP/2
 	answer *http.Response
 
+	onInformational func(status int, header http1.Fields)
+
 	proceed     chan struct{} // closed when the node is ready for the body
 	proceedOnce sync.Once
 
@@ -39,22 +41,14 @@ type flight struct {
 }
 
 func newFlight(ctx context.Context, call *Call) *flight {
-	f := &flight{timeouts: call.Timeouts}
+	f := &flight{timeouts: call.Timeouts, onInformational: call.onInformational}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	return f
 }
 
 func (f *flight) roundTrip(u *Upstream, call *Call, via http.RoundTripper, trace *httptrace.ClientTrace) error {
-	onInformational := call.onInformational
 	trace.Got1xxResponse = func(status int, header textproto.MIMEHeader) error {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if status == http.StatusContinue {
-			f.allowBody()
-		}
-		if !f.answered && onInformational != nil {
-			onInformational(status, http1.Fields(nil).AppendHeader(http.Header(header)))
-		}
+		f.inform(status, http1.Fields(nil).AppendHeader(http.Header(header)))
 		return nil
 	}
 	request := f.newRequest(u, call).WithContext(httptrace.WithClientTrace(f.ctx, trace))
@@ -130,13 +124,21 @@ func (b *bodyOnce) Read(p []byte) (int, error) {
 
 func (*bodyOnce) Close() error { return nil }
 
-// requestURL makes a URL that net/http writes as target, byte for byte.
+// requestURL makes a URL that net/http writes as target, byte for byte. Only in
+// a path that starts with two slashes does it escape what no URL may hold.
 func (u *Upstream) requestURL(target string) *url.URL {
 	path, query, hasQuery := strings.Cut(target, "?")
 	out := &url.URL{Scheme: u.scheme(), Host: u.host, Opaque: path, RawQuery: query, ForceQuery: hasQuery}
 	if strings.HasPrefix(path, "//") { // as Opaque it would pass for an authority
 		out.Opaque, out.RawPath = "", path
 		out.Path, _ = url.PathUnescape(path)
+		if out.EscapedPath() != path { // it has started afresh from Path, where %2F is a slash
+			pieces := strings.Split(path, "%")
+			for i, piece := range pieces {
+				pieces[i] = (&url.URL{Path: piece}).EscapedPath()
+			}
+			out.RawPath = strings.Join(pieces, "%")
+		}
 	}
 	return out
 }
@@ -151,6 +153,21 @@ func (f *flight) expire() {
 	f.cancel(cause)
 }
 
+// inform passes on a 1xx, unless the handler has taken its writer back.
+func (f *flight) inform(status int, header http1.Fields) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.answered {
+		return
+	}
+	if f.onInformational != nil {
+		f.onInformational(status, header)
+	}
+	if status == http.StatusContinue {
+		f.allowBody()
+	}
+}
+
 func (f *flight) allowBody() {
 	if f.proceed != nil {
 		f.proceedOnce.Do(func() { close(f.proceed) })
@@ -161,13 +178,7 @@ func (f *flight) allowBody() {
 // returns how long the caller may take, or zero for as long as the answer lasts.
 func (f *flight) beforeUploadRead(patience time.Duration) (time.Duration, error) {
 	if f.proceed != nil {
-		timer := time.AfterFunc(continueWait, func() {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			if !f.answered {
-				f.allowBody()
-			}
-		})
+		timer := time.AfterFunc(continueWait, func() { f.inform(http.StatusContinue, nil) })
 		defer timer.Stop()
 		select {
 		case <-f.proceed:

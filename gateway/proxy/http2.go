@@ -40,14 +40,28 @@ func (s *sharedConns) reserve() *http.ClientConn {
 	return nil
 }
 
+// retire gives a connection no more streams, and closes it after its last. One
+// on which an answer never came may be dead, which TCP takes minutes to tell.
+func (s *sharedConns) retire(conn *http.ClientConn) {
+	s.mu.Lock()
+	s.conns = slices.DeleteFunc(s.conns, func(c *http.ClientConn) bool { return c == conn })
+	s.mu.Unlock()
+	conn.SetStateHook(closeIfIdle)
+	closeIfIdle(conn)
+}
+
+func closeIfIdle(c *http.ClientConn) {
+	if c.InFlight() == 0 {
+		_ = c.Close()
+	}
+}
+
 // closeIdle leaves busy connections to their idle timeout.
 func (s *sharedConns) closeIdle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range s.conns {
-		if c.InFlight() == 0 {
-			_ = c.Close()
-		}
+		closeIfIdle(c)
 	}
 }
 
@@ -106,12 +120,17 @@ func (u *Upstream) sendHTTP2(ctx context.Context, call *Call, answer *Answer) *F
 	}
 	failure = classify(ctx, call, err, sent.Load(), reused)
 	switch {
+	case failure.Class == pool.TimedOut, failure.Class == pool.Abandoned, errors.Is(ctx.Err(), context.DeadlineExceeded):
+		u.shared.retire(conn)
 	case failure.Class != pool.Reset:
 	case wasDeclined(err):
 		return &Failure{Class: pool.Reset, Reused: true, Err: errDeclined}
 	case passedDeadline(err, call.Header):
 		failure.Class, failure.Err = pool.Canceled, errCallersDeadline
-	case !failure.Sent && reused && conn.Available() == 0:
+	case !failure.Sent && conn.Available() > 0:
+		// Of a well-formed request, net/http refuses nothing else on a sound connection.
+		failure.Class, failure.Err = pool.Canceled, errHeaderTooLarge
+	case !failure.Sent && reused:
 		failure.Err = errRedial
 	}
 	return failure

@@ -2,9 +2,13 @@ package proxy_test
 
 import (
 	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 )
@@ -55,4 +59,67 @@ func TestAPostGoesToAnotherNodeOnlyIfItsStreamWasDeclinedUnread(t *testing.T) {
 			})
 		})
 	}
+}
+
+func onlyH2C() *http.Protocols {
+	var protocols http.Protocols
+	protocols.SetUnencryptedHTTP2(true)
+	return &protocols
+}
+
+func (g *rig) h2cNode(config *http.Server) string {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config, config.Protocols = config, onlyH2C()
+	server.Start()
+	g.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return strings.Replace(server.URL, "http", "h2c", 1)
+}
+
+func TestAHeaderOverAnHTTP2NodesLimitIsTheCallersFault(t *testing.T) {
+	bothWays(t, func(g *rig) {
+		g.start(g.h2cNode(&http.Server{Handler: answering(200, "ok"), MaxHeaderBytes: 4 << 10}))
+		g.expect(g.do("GET", "/", ""), 200, "ok")
+		r := g.request("GET", "/", nil)
+		r.Header.Set("Cookie", pattern(8<<10))
+		g.expectRefusal(g.send(r), 431, "too_large")
+		g.expectNoFailures()
+	})
+}
+
+func TestAnHTTP2ConnectionThatTimedOutIsNotUsedAgain(t *testing.T) {
+	bothWays(t, func(g *rig) {
+		g.route.Timeouts.Response = time.Second
+		var silent atomic.Value
+		closed := make(chan struct{}, 8)
+		g.start(g.h2cNode(&http.Server{
+			Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				if silent.CompareAndSwap(nil, r.RemoteAddr); silent.Load() == r.RemoteAddr {
+					<-r.Context().Done()
+				}
+			}),
+			ConnState: func(_ net.Conn, state http.ConnState) {
+				if state == http.StateClosed {
+					closed <- struct{}{}
+				}
+			},
+		}))
+		g.expectRefusal(g.do("GET", "/", ""), 504, "timeout")
+		g.expect(g.do("GET", "/", ""), 200, "")
+		receive(g, closed)
+	})
+}
+
+func TestUndeclaredTrailersFollowAnEmptyHTTP2Body(t *testing.T) {
+	bothWays(t, func(g *rig) {
+		g.start(g.h2cNode(&http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set(http.TrailerPrefix+"Grpc-Status", "5")
+		})}))
+		g.client.Transport = &http.Transport{Protocols: onlyH2C()}
+		got := g.do("POST", "/", "")
+		g.expect(got, 200, "")
+		equal(g, "trailer", got.Trailer.Get("Grpc-Status"), "5")
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/textproto"
 	"strings"
 	"time"
 
@@ -73,7 +74,7 @@ func RelayBody(w http.ResponseWriter, r *http.Request, answer *Answer, idle time
 	}
 	if answer.lane != nil && answer.pump == nil {
 		if done, err := answer.lane.Splice(w, idle); done {
-			return err
+			return cutError(r, err)
 		}
 	}
 	if !answer.ready() {
@@ -81,7 +82,7 @@ func RelayBody(w http.ResponseWriter, r *http.Request, answer *Answer, idle time
 			return err
 		}
 	}
-	if err := copyBody(&out, answer); err != nil {
+	if err := copyBody(&out, r, answer); err != nil {
 		return err
 	}
 	for name, values := range answer.trailer() {
@@ -90,7 +91,7 @@ func RelayBody(w http.ResponseWriter, r *http.Request, answer *Answer, idle time
 	return nil
 }
 
-func copyBody(out *Stream, answer *Answer) error {
+func copyBody(out *Stream, r *http.Request, answer *Answer) error {
 	piece := newPiece()
 	defer pieces.Put(piece)
 	for {
@@ -108,9 +109,21 @@ func copyBody(out *Stream, answer *Answer) error {
 			return err
 		}
 		if readErr != nil {
-			return fmt.Errorf("the node's answer was cut: %w", readErr)
+			return cutError(r, readErr)
 		}
 	}
+}
+
+// cutError says who ended a body early. A caller's departure closes the node's
+// connection, so the error alone would blame the node.
+func cutError(r *http.Request, err error) error {
+	if err == nil || r.Context().Err() != nil {
+		return callerError(err)
+	}
+	if _, quotesTheNode := errors.AsType[textproto.ProtocolError](err); quotesTheNode {
+		err = http1.ErrMalformed
+	}
+	return fmt.Errorf("the node's answer was cut: %w", err)
 }
 
 // Stream writes a response that may last for ever, to a caller who must take

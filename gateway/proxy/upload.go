@@ -36,6 +36,7 @@ type upload struct {
 	endReader context.CancelCauseFunc
 	fault     atomic.Pointer[error] // the caller's
 	retention atomic.Int32
+	invited   atomic.Bool
 	ended     atomic.Bool // the caller has sent all of it
 
 	mu    sync.Mutex
@@ -146,10 +147,12 @@ func (u *upload) open(f *flight, trailer http.Header) io.ReadCloser {
 // prefetch reads a small body while its request is held. Only at the end of the
 // body does a server begin to watch for the caller's departure.
 func (u *upload) prefetch(ctx context.Context) {
-	if u.length <= maxInMemory {
-		r := u.newReader(ctx)
-		go io.CopyN(io.Discard, r, maxInMemory) //nolint:errcheck // the attempt meets any fault again
-	}
+	go io.CopyN(io.Discard, u.newReader(ctx), maxInMemory) //nolint:errcheck // the attempt meets any fault again
+}
+
+// invite reports, once, that the caller waits for "100 Continue".
+func (u *upload) invite() bool {
+	return u != nil && u.request.Header["Expect"] != nil && !u.invited.Swap(true)
 }
 
 // close must be called before the handler returns.
