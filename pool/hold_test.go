@@ -321,5 +321,10 @@ func TestOthersStandInForAnEnabledNodeUntilItIsReady(t *testing.T) {
 		c.restore("a")
 		c.pass(minProbeGap)
 		c.expect(c.post(), "a", 200, nil)
+
+		equal(c, "drain", c.Drain("a"), nil)
+		equal(c, "enable", c.Enable("a"), nil)
+		c.pass(holdTick) // is all that a node which is ready must wait
+		c.expect(c.post(), "a", 200, nil)
 	})
 }

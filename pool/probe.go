@@ -135,7 +135,7 @@ func (pr *prober) plan(now time.Time) round {
 		readyGap = min(readyGap, probes.LiveInterval)
 	}
 	readyDue := pr.lastReady.Add(readyGap)
-	r.withReady = !now.Before(readyDue) || s.away && s.liveAgainAt.IsZero()
+	r.withReady = !now.Before(readyDue) || s.doubted || s.away && s.liveAgainAt.IsZero()
 
 	if !probes.Off {
 		r.due = pr.lastScheduled.Add(probes.LiveInterval)
@@ -144,7 +144,7 @@ func (pr *prober) plan(now time.Time) round {
 		}
 		r.extra = now.Before(r.due)
 	}
-	if s.away && p.hold.active {
+	if s.away && (p.hold.active || s.doubted) {
 		r.due = earlier(r.due, pr.lastRound.Add(holdTick))
 	} else if pr.node.probeSoon {
 		r.due = earlier(r.due, pr.lastRound.Add(minProbeGap))

@@ -337,6 +337,6 @@ func (s *state) leave(now time.Time) {
 }
 
 func (s *state) comeBack(now time.Time) {
-	s.away, s.liveAgainAt, s.rampSince = false, time.Time{}, now
+	s.away, s.doubted, s.liveAgainAt, s.rampSince = false, false, time.Time{}, now
 	s.returns++
 }

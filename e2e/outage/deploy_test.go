@@ -39,6 +39,7 @@ func TestSlowStartRationsAReturningNodeUnderEveryStrategy(t *testing.T) {
 			g := backend.Front(t, backend.Config(nodes, "strategy: "+strategy, "slow_start: 1h"))
 			g.Operate("drain", "default", "a")
 			g.Operate("enable", "default", "a")
+			rig.Eventually(t, "the node is ready", func() bool { return g.Node("default", "a").Reason == "" })
 			client := backend.NewClient(t, g.URL)
 			for range 200 {
 				client.Do(backend.Request{})
