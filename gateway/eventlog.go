@@ -61,7 +61,7 @@ func (l *eventLog) holdBack(e pool.Event) bool {
 			l.repeats[key] = new(repeat)
 			return false
 		}
-	case pool.HealthChanged, pool.CircuitChanged, pool.NodeResting:
+	case pool.HealthChanged, pool.ReachChanged, pool.CircuitChanged, pool.NodeResting:
 		if l.name(e.Pool, e.Node) {
 			return false
 		}
@@ -139,7 +139,7 @@ func levelOf(e pool.Event) slog.Level {
 		return slog.LevelWarn
 	default:
 	}
-	if e.To == pool.Unhealthy.String() || e.To == pool.Degraded.String() || e.To == pool.Open.String() {
+	if e.To == "UNREACHABLE" || e.To == pool.Unhealthy.String() || e.To == pool.Degraded.String() || e.To == pool.Open.String() {
 		return slog.LevelWarn
 	}
 	return slog.LevelInfo

@@ -9,6 +9,10 @@ import (
 // minRamp is the part of its share with which a node begins a slow start.
 const minRamp = 0.1
 
+// After maxHopefulAttempts a request passes over nodes that others have found
+// unreachable, or each would walk the whole of a large pool that is down.
+const maxHopefulAttempts = 3
+
 // view is what follows from the nodes' states. It is worked out when a state
 // changes, so that an ordinary request need not look at every node.
 type view struct {
@@ -143,8 +147,9 @@ func (p *Pool) search(req *Request, eligible func(*Node) bool) []*Node {
 			a.Node.triedIn = p.searches
 		}
 	}
+	wary := len(req.Attempts) >= maxHopefulAttempts && !p.retryFor(req).Chain
 	req.scratch = p.bestTier(req.scratch[:0], func(n *Node) bool {
-		return n.triedIn != p.searches && eligible(n) && req.accepts(n)
+		return n.triedIn != p.searches && (!wary || !n.state.away) && eligible(n) && req.accepts(n)
 	})
 	if len(req.scratch) == 0 && !p.retryFor(req).Chain {
 		req.scratch = p.bestTier(req.scratch, func(n *Node) bool {

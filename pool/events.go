@@ -9,6 +9,7 @@ type EventType string
 const (
 	HealthChanged     EventType = "health_changed"
 	CircuitChanged    EventType = "circuit_changed"
+	ReachChanged      EventType = "reach_changed"
 	DrainChanged      EventType = "drain_changed"
 	NodeResting       EventType = "node_resting"
 	ProbePathWrong    EventType = "probe_path_wrong"

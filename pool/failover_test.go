@@ -32,6 +32,21 @@ func TestAFailedConnectSpendsNoRetryAndNoTime(t *testing.T) {
 	})
 }
 
+func TestOneRequestFindsOutForAllThatAPoolIsDown(t *testing.T) {
+	inCluster(t, "abcdef", func(o *Options) { o.Hold = Hold{} }, func(c *cluster) {
+		for _, n := range c.opts.Nodes {
+			c.stop(n.ID)
+		}
+		c.expect(c.post(), "abcdef", 0, ErrUnavailable)
+		c.expect(c.post(), "abc", 0, ErrUnavailable)
+		c.restore("a")
+		c.expect(c.post(), "a", 200, nil)
+		changes := c.eventsOf(ReachChanged)
+		equal(c, "changes", len(changes), 7)
+		equal(c, "first and last", changes[0]+"|"+changes[6], "a UNREACHABLE: test error|a REACHABLE: status 200")
+	})
+}
+
 func TestAPoolOfOneRetriesButNotAfterATimeout(t *testing.T) {
 	inCluster(t, "a", nil, func(c *cluster) {
 		c.answer("a", reset)

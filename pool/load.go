@@ -70,7 +70,7 @@ func (l *load) observe(t *traffic, now time.Time, took time.Duration, failed boo
 	l.peak = max(sample, l.peak*kept+sample*(1-kept))
 	l.peakAt = t.clock
 	// Slow nodes fade slowly, because each new look at one costs a caller that much.
-	l.fadeRate = 1 / min(max(5*l.peak, float64(time.Second)), float64(5*time.Second))
+	l.fadeRate = 1 / min(max(5*l.peak, float64(time.Second)), float64(2*time.Second))
 }
 
 // fade is the share of the peak that still counts. It is close to an exponential

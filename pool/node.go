@@ -46,14 +46,15 @@ type record struct {
 	load
 
 	// The pool's lock guards the rest.
-	turn    int     // credit in weighted round robin, while it is not in the lineup
-	ramp    float64 // credit in slow start
-	hashKey uint64
-	triedIn uint64 // the latest search whose request had tried it
-	state   state
-	causes  struct{ down, breaker, rest string } // the latest of each
-	since   time.Time
-	removed bool
+	turn        int     // credit in weighted round robin, while it is not in the lineup
+	ramp        float64 // credit in slow start
+	hashKey     uint64
+	triedIn     uint64 // the latest search whose request had tried it
+	state       state
+	causes      struct{ down, breaker, rest string } // the latest of each
+	since       time.Time
+	removed     bool
+	unreachable bool // as last announced
 
 	requests, failures uint64
 

@@ -152,6 +152,18 @@ func TestLatencyAvoidsASlowNodeAndTakesItBack(t *testing.T) {
 	})
 }
 
+func TestLatencyTakesBackANodeThatWasVerySlow(t *testing.T) {
+	inCluster(t, "abc", func(o *Options) { o.Strategy = Latency() }, func(c *cluster) {
+		c.slow("a", 2*time.Second)
+		c.slow("b", 5*time.Millisecond)
+		c.slow("c", 5*time.Millisecond)
+		c.traffic(100, 3*time.Second)
+		c.slow("a", 5*time.Millisecond)
+		c.traffic(100, 16*time.Second)
+		c.expectShare("recovered", c.traffic(100, 2*time.Second)["a"], 0.2, 0.45)
+	})
+}
+
 func TestANodeThatFailsFastDrawsNoTraffic(t *testing.T) {
 	for _, strategy := range []Strategy{LeastConnections(), Latency()} {
 		inCluster(t, "abc", func(o *Options) { o.Strategy, o.Breaker.Failures = strategy, 1<<20 }, func(c *cluster) {

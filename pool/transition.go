@@ -50,6 +50,14 @@ func (p *Pool) transition(n *Node, in *input, now time.Time, cause string) bool 
 	if after.away && !before.away {
 		nudge(n.wakeProber)
 	}
+	refused := in.unreachable || in.verdict != nil && in.verdict.Class == ConnectFailed
+	if after.away && refused && !n.unreachable {
+		n.unreachable = true
+		announce(ReachChanged, "REACHABLE", "UNREACHABLE", cause)
+	} else if !after.away && n.unreachable {
+		n.unreachable = false
+		announce(ReachChanged, "UNREACHABLE", "REACHABLE", cause)
+	}
 	if before.circuit != after.circuit {
 		n.causes.breaker = p.circuitCause(n, before.circuit, in, cause)
 		announce(CircuitChanged, before.circuit.String(), after.circuit.String(), n.causes.breaker)

@@ -45,7 +45,7 @@ func (j *Journal) Add(e pool.Event) {
 	j.revision++
 	room, capacity := &j.milestones, maxMilestones
 	switch e.Type {
-	case pool.HealthChanged, pool.CircuitChanged, pool.NodeResting:
+	case pool.HealthChanged, pool.ReachChanged, pool.CircuitChanged, pool.NodeResting:
 		room, capacity = &j.nodeChanges, maxNodeChanges
 	case pool.FailoverTriggered, pool.FailoverExhausted, pool.PluginFault:
 		room, capacity = &j.bursts, maxBursts

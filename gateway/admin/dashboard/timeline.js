@@ -15,6 +15,7 @@ const CROWD_MS = 10_000;
 /** @type {Record<string, Tone>} */
 const ARRIVAL_TONES = {
   HEALTHY: "good", CLOSED: "good", ENABLED: "good", DEGRADED: "warn", HALF_OPEN: "warn", UNHEALTHY: "bad", OPEN: "bad", DRAINING: "paused",
+  REACHABLE: "good", UNREACHABLE: "bad",
 };
 
 /** @param {Entry} entry @returns {[Tone, string]} */
@@ -22,6 +23,7 @@ function headline({ type, node, plugin, from, to = "" }) {
   const tone = ARRIVAL_TONES[to] ?? "note";
   switch (type) {
     case "health_changed":
+    case "reach_changed":
     case "drain_changed": return [tone, `${node} is ${words(to)}`];
     case "circuit_changed": return [tone, `${node}: breaker ${words(to)}`];
     case "node_resting": return ["warn", `${node} rests until ${clock(to)}`];
