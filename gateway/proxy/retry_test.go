@@ -186,7 +186,7 @@ func TestANodeThatStopsReadingTimesOut(t *testing.T) {
 		g.route.Timeouts.Response = 200 * time.Millisecond
 		g.start(g.rawNode(func(*wire) { <-g.Context().Done() }))
 		w := g.dial()
-		go w.send("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", 32<<20, pattern(32<<20))
+		go w.send("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", 32<<20, make([]byte, 32<<20))
 		g.expectRefusal(w.reply(), 504, "timeout")
 	})
 }
@@ -299,7 +299,7 @@ func TestALargeBodyLeftBehindInAHoldIsNotSentWhole(t *testing.T) {
 			outcome <- err
 		}))
 		g.do("GET", "/", "")
-		receive(g, outcome)
+		_ = receive(g, outcome)
 		id := g.opts.Nodes[0].URL
 		g.must(g.route.Pool.Drain(id))
 		w := g.dial()

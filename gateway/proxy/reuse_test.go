@@ -105,6 +105,11 @@ func TestBytesAfterAnAnswerReachNoCaller(t *testing.T) {
 	}
 }
 
+// isMadeOf reports whether text is copies of a marker, and then an ending.
+func isMadeOf(text, marker, ending string) bool {
+	return marker != "" && text == strings.Repeat(marker, len(text)/len(marker))+ending
+}
+
 func TestNoMarkerEverReachesTheWrongCaller(t *testing.T) {
 	bothWaysAlone(t, func(g *rig) {
 		var posts sync.Map
@@ -114,7 +119,7 @@ func TestNoMarkerEverReachesTheWrongCaller(t *testing.T) {
 			if err != nil {
 				return
 			}
-			if r.URL.RawQuery != marker || strings.ReplaceAll(string(body), marker, "") != "" {
+			if r.URL.RawQuery != marker || !isMadeOf(string(body), marker, "") {
 				g.Errorf("request %s arrived as %s with %.40q", marker, r.URL, body)
 			}
 			if _, twice := posts.LoadOrStore(marker, true); twice && r.Method == http.MethodPost {
@@ -164,7 +169,7 @@ func TestNoMarkerEverReachesTheWrongCaller(t *testing.T) {
 				if got.err != nil || strings.HasPrefix(got.text, `{"ok":false`) {
 					return
 				}
-				if got.Header.Get("X-Marker") != marker || strings.ReplaceAll(got.text, marker, "") != "end" {
+				if got.Header.Get("X-Marker") != marker || !isMadeOf(got.text, marker, "end") {
 					g.Errorf("caller %s got %d %s with %.40q", marker, got.StatusCode, got.Header.Get("X-Marker"), got.text)
 				}
 				whole.Add(1)

@@ -193,7 +193,7 @@ func TestATunnelCarriesEarlyBytesAndSurvivesAHalfClose(t *testing.T) {
 
 func TestASilentTunnelEnds(t *testing.T) {
 	bothWays(t, func(g *rig) {
-		g.route.Timeouts.Idle = 100 * time.Millisecond
+		g.route.Timeouts.Idle = time.Second
 		g.start(g.rawNode(func(w *wire) {
 			w.head()
 			w.send(upgradeResponse)
