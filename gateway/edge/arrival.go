@@ -8,17 +8,14 @@ import (
 	"net/netip"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"example.com/poolgate/gateway/reply"
 )
 
 const maxRequestID = 128
 
 var (
-	errConnect      = reply.Error{Status: http.StatusMethodNotAllowed, Category: reply.BadRequest, Message: "CONNECT is not supported"}
-	errPseudoHeader = reply.Error{Status: http.StatusBadRequest, Category: reply.BadRequest, Message: "The request's method, path or host is malformed"}
-	errTarget       = reply.Error{Status: http.StatusBadRequest, Category: reply.BadRequest, Message: "The request target is not a path"}
+	errConnect = reply.Error{Status: http.StatusMethodNotAllowed, Category: reply.BadRequest, Message: "CONNECT is not supported"}
+	errTarget  = reply.Error{Status: http.StatusBadRequest, Category: reply.BadRequest, Message: "The request target is not a path"}
 )
 
 // Arrival is the first thing that every request meets. It gives the request an
@@ -42,8 +39,6 @@ func Arrival(trusted []netip.Prefix, witness reply.Witness) Middleware {
 			switch {
 			case r.Method == http.MethodConnect:
 				witness.Refuse(w, r, errConnect)
-			case r.ProtoMajor == 2 && !fitToHTTP1(r):
-				witness.Refuse(w, r, errPseudoHeader)
 			case !normalizeTarget(r):
 				witness.Refuse(w, r, errTarget)
 			default:
@@ -51,15 +46,6 @@ func Arrival(trusted []netip.Prefix, witness reply.Witness) Middleware {
 			}
 		})
 	}
-}
-
-// fitToHTTP1 reports whether an HTTP/2 request's pseudo-headers can be written
-// as a request line and a Host, which net/http does not check. A host field gives
-// way to :authority (RFC 9113, section 8.3.1), or a node would get both.
-func fitToHTTP1(r *http.Request) bool {
-	delete(r.Header, "Host")
-	return httpguts.ValidHeaderFieldName(r.Method) && // both are tokens
-		httpguts.ValidHostHeader(r.Host) && !strings.Contains(r.RequestURI, " ")
 }
 
 // headerValues lets several one-value headers share one allocation.

@@ -249,7 +249,7 @@ func (c *call) deliver() {
 	default:
 		c.answer.Header, x.summary.Status = withoutSiteHeaders(c.answer.Header), c.answer.Status
 		proxy.WriteHead(x.w, x.r, &c.answer, x.route.EditResponse)
-		x.summary.Err = proxy.RelayBody(x.w, x.r, &c.answer, x.route.Timeouts.Idle)
+		x.summary.Err = proxy.RelayBody(x.w, x.r, &c.answer, x.route.Body.Timeout)
 		x.abort = x.summary.Err != nil
 	}
 	c.provider.tally.answered(c.progress.Usage, x.summary.Err == nil)

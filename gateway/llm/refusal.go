@@ -53,6 +53,10 @@ func (x *exchange) giveUp(err error) {
 		x.summary.Status, x.summary.Err, x.abort = proxy.StatusCallerLeft, errCallerLeft, true
 		return
 	}
+	if refusal := proxy.Refusal(err); refusal.Category == reply.TooLarge {
+		x.refuse(refusal)
+		return
+	}
 	out, wait := x.dueFirst()
 	f := out
 	if n := len(x.faults); n > 0 {
@@ -141,7 +145,7 @@ func (x *exchange) writeJSON(status int, header http1.Fields, body []byte) {
 func (x *exchange) write(status int, header http1.Fields, contentType string, body []byte) {
 	x.writeHead(status, header,
 		http1.Field{Name: "Content-Type", Value: contentType}, http1.Field{Name: "Content-Length", Value: strconv.Itoa(len(body))})
-	out := proxy.NewStream(x.w, x.r, x.route.Timeouts.Idle)
+	out := proxy.NewStream(x.w, x.r, x.route.Body.Timeout)
 	if _, err := out.Write(body); err != nil {
 		x.summary.Err, x.abort = err, true
 	}

@@ -136,7 +136,7 @@ func (s *stream) relay() {
 		http1.Field{Name: "Cache-Control", Value: "no-cache"},
 		http1.Field{Name: "X-Accel-Buffering", Value: "no"}, // for an nginx in front
 	)
-	s.out = new(proxy.NewStream(x.w, x.r, x.route.Timeouts.Idle))
+	s.out = new(proxy.NewStream(x.w, x.r, x.route.Body.Timeout))
 	s.flush()
 	s.pending = nil // the preamble may have been large
 	for !s.progress.Ended {

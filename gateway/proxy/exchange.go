@@ -118,10 +118,7 @@ func (x *exchange) takeBody() (err error) {
 	case inHand(r):
 		x.call.Body, err = ReadBody(x.w, r, rt.Body)
 	default:
-		limits := rt.Body
-		if reply.IsGRPC(r) {
-			limits.Timeout = rt.Timeouts.Idle // a stream's messages come when they come
-		}
+		limits := BodyLimits{Size: rt.Body.Size, Timeout: rt.patienceFor(r)}
 		keep := x.request.Repeat != pool.Never && rt.Retry.Max > 0
 		x.call.upload = newUpload(x.w, r, limits, rt.Replay, keep)
 		if r.ProtoMajor == 1 && r.ContentLength < 0 && r.Header["Expect"] == nil {

@@ -19,7 +19,7 @@ const smallAnswer = 4 << 10
 
 func (x *exchange) relay() (abort bool) {
 	WriteHead(x.w, x.r, x.answer, x.route.EditResponse)
-	err := RelayBody(x.w, x.r, x.answer, x.route.Timeouts.Idle)
+	err := RelayBody(x.w, x.r, x.answer, x.route.patienceFor(x.r))
 	if x.summary.Err = err; err == nil {
 		return false
 	}
@@ -59,9 +59,9 @@ func WriteHead(w http.ResponseWriter, r *http.Request, answer *Answer, edit func
 }
 
 // RelayBody passes on an answer's body and trailers, each piece as it comes. The
-// caller has idle to take each piece. After an error the handler must abort.
-func RelayBody(w http.ResponseWriter, r *http.Request, answer *Answer, idle time.Duration) error {
-	out := NewStream(w, r, idle)
+// caller has patience to take each piece. After an error the handler must abort.
+func RelayBody(w http.ResponseWriter, r *http.Request, answer *Answer, patience time.Duration) error {
+	out := NewStream(w, r, patience)
 	if body, ok := answer.whole(); ok {
 		if len(body) > smallAnswer {
 			out.extendDeadline()
@@ -73,7 +73,7 @@ func RelayBody(w http.ResponseWriter, r *http.Request, answer *Answer, idle time
 		return callerError(err)
 	}
 	if answer.lane != nil && answer.pump == nil {
-		if done, err := answer.lane.Splice(w, idle); done {
+		if done, err := answer.lane.Splice(w, patience); done {
 			return cutError(r, err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/poolgate/gateway/http1"
 	"example.com/poolgate/gateway/proxy"
@@ -87,5 +88,22 @@ func TestAnEscapedSlashSurvivesInAnyPath(t *testing.T) {
 		w := g.dial()
 		w.send("PUT //a%%2Fb|c HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n")
 		g.expect(w.reply(), 200, "//a%2Fb%7Cc")
+	})
+}
+
+func TestACallerThatStopsReadingIsCutOff(t *testing.T) {
+	bothWays(t, func(g *rig) {
+		g.route.Body.Timeout, g.route.Timeouts.Idle = 200*time.Millisecond, time.Hour
+		ended := g.endings()
+		g.start(g.node(func(w http.ResponseWriter, r *http.Request) {
+			w.Header()["Content-Length"] = r.URL.Query()["length"]
+			for piece, err := make([]byte, 64<<10), error(nil); err == nil; {
+				_, err = w.Write(piece)
+			}
+		}))
+		for _, target := range []string{"/", "/?length=1000000000000"} {
+			g.dial().send("GET %s HTTP/1.1\r\nHost: x\r\n\r\n", target)
+			equal(g, "the caller is blamed", proxy.CallerLeft(receive(g, ended)), true)
+		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/poolgate/gateway/http1"
+	"example.com/poolgate/gateway/reply"
 	"example.com/poolgate/pool"
 )
 
@@ -97,6 +98,14 @@ func (rt *Route) repeatFor(r *http.Request) pool.Repeat {
 		return pool.IfPredicateAgrees
 	}
 	return pool.Never
+}
+
+// patienceFor is how long a caller may take to send or to take a piece of a body.
+func (rt *Route) patienceFor(r *http.Request) time.Duration {
+	if reply.IsGRPC(r) {
+		return rt.Timeouts.Idle // a stream's messages go when they go
+	}
+	return rt.Body.Timeout
 }
 
 // inHand reports whether a body is read whole before the first attempt. That
