@@ -3,18 +3,20 @@
 SOAK = 30m
 FUZZ = 30s
 
+# The build is guided by cmd/gateway/default.pgo. Tests and linters leave that out, as it
+# would have every package compiled once more.
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/gateway ./cmd/gateway
 
 # The gateway's own code runs under the race detector in the first step. The second
 # drives the binary as it ships, two packages at a time, since each starts many processes.
 test: build
-	go test -race ./...
+	go test -race -pgo=off ./...
 	cd e2e && GATEWAY_BINARY=$(CURDIR)/bin/gateway go test -count=1 -p 2 ./...
 
 lint:
-	go vet ./...
-	golangci-lint run
+	go vet -pgo=off ./...
+	GOFLAGS=-pgo=off golangci-lint run
 	cd e2e && go vet ./... && golangci-lint run
 
 bench:
