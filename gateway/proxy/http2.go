@@ -127,18 +127,23 @@ func (u *Upstream) sendHTTP2(ctx context.Context, call *Call, answer *Answer) *F
 		return &Failure{Class: pool.Reset, Reused: true, Err: errDeclined}
 	case passedDeadline(err, call.Header):
 		failure.Class, failure.Err = pool.Canceled, errCallersDeadline
-	case !failure.Sent && conn.Available() > 0:
-		// Of a well-formed request, net/http refuses nothing else on a sound connection.
+	case isOverHeaderLimit(err):
 		failure.Class, failure.Err = pool.Canceled, errHeaderTooLarge
-	case !failure.Sent && reused:
+	case !failure.Sent && reused && conn.Available() == 0:
 		failure.Err = errRedial
 	}
 	return failure
 }
 
+// Two of net/http's errors can be told by nothing but their text. Should that
+// change, they count as plain resets, which is safe, and a test fails for each.
+
+func isOverHeaderLimit(err error) bool {
+	return strings.HasSuffix(err.Error(), "larger than peer's advertised limit")
+}
+
 // wasDeclined reports whether the node has promised that it did not process a
-// stream (RFC 9113 §8.7). For a stream past a GOAWAY net/http gives nothing but
-// a text. Should that change, such a request is not retried, and a test says so.
+// stream (RFC 9113 §8.7).
 func wasDeclined(err error) bool {
 	return isStreamReset(err, http2.ErrCodeRefusedStream) || strings.HasSuffix(err.Error(), "graceful shutdown GOAWAY")
 }
