@@ -27,7 +27,7 @@ var httpbinRequests = []string{
 	"PROPFIND|/anything", "PURGE|/anything/a%2Fb/%41?%zz", "GET|//get", "GET|/nothing",
 	"POST|/post|Transfer-Encoding: chunked", "PUT|/put|Expect: 100-continue",
 	"GET|/headers|X-Twice: 1|X-Twice: 2|Cookie: a=1|Authorization: Basic YTpi", "GET|/user-agent",
-	"GET|/response-headers?X-Twice=1&X-Twice=2", "GET|/cookies/set?a=1&b=2", "GET|/basic-auth/a/b",
+	"GET|/response-headers?X-Twice=1&X-Twice=2&Set-Cookie=a&Set-Cookie=b", "GET|/cookies/set?a=1", "GET|/basic-auth/a/b",
 	"GET|/redirect/2", "GET|/absolute-redirect/2", "GET|/etag/a|If-None-Match: \"a\"",
 	"GET|/status/201", "GET|/status/204", "GET|/status/304", "GET|/status/308", "GET|/status/418", "GET|/status/429",
 	"GET|/status/500", "GET|/status/502", "POST|/status/503", "GET|/status/504", "GET|/status/599",
@@ -58,7 +58,7 @@ func TestHTTPBinAnswersTheSameThroughTheGateway(t *testing.T) {
 		directly, throughGateway := dialerOf(t, direct), dialerOf(t, through)
 		for _, request := range httpbinRequests {
 			if want, got := ask(t, directly, request), ask(t, throughGateway, request); !reflect.DeepEqual(want, got) {
-				t.Errorf("%s\ndirect:  %+.900v\nthrough: %+.900v", request, want, got)
+				t.Errorf("%s\ndirect:  %.900s\nthrough: %.900s", request, fmt.Sprintf("%+v", want), fmt.Sprintf("%+v", got))
 			}
 			ask(t, throughGateway, "GET|/get") // keeps a row of 5xx from opening the breaker
 		}
