@@ -149,7 +149,7 @@ func TestAnEarlyRefusalOfAnUploadReachesTheCaller(t *testing.T) {
 	bothWays(t, func(g *rig) {
 		g.start(g.rawNode(func(w *wire) {
 			w.head()
-			w.send("HTTP/1.1 413 Too Large\r\nContent-Length: 3\r\n\r\nbig")
+			w.send("HTTP/1.1 413 Too Large\r\nConnection: close\r\nContent-Length: 3\r\n\r\nbig")
 		}))
 		for _, size := range []int{60 << 10, 8 << 20} {
 			body := pattern(size)
