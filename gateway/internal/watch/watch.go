@@ -24,6 +24,9 @@ const (
 	// pollInterval is the time between scans when no notification comes. Polling
 	// never stops, because network file systems send none.
 	pollInterval = time.Second
+	// noisePause lets the system merge the notifications for another file that is written
+	// all the time, such as a log beside the config. Each would cost a wake-up.
+	noisePause = 20 * time.Millisecond
 )
 
 // Watcher reports changes to the content of a set of files.
@@ -115,6 +118,7 @@ func (w *Watcher) Run(ctx context.Context) {
 	last, steadySince := newFileScan(nil), time.Now()
 	// A notification does not delay a scan that is due, so a flood cannot prevent scans.
 	due, notified := true, false
+	var previous fsnotify.Event
 	scanNow := func() {
 		if !due {
 			due = true
@@ -131,7 +135,10 @@ func (w *Watcher) Run(ctx context.Context) {
 			if last.concerns(filepath.Clean(e.Name)) {
 				notified = true
 				scanNow()
+			} else if e == previous { // a backlog has no repeats, so this holds up none
+				time.Sleep(noisePause)
 			}
+			previous = e
 		case <-notifications.errors: // notifications were lost
 			notified = true
 			scanNow()

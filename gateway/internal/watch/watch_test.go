@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -180,6 +181,49 @@ func TestOtherFilesNeitherTriggerNorDelayAReport(t *testing.T) {
 	w.expectNone()
 	write(t, path, "1")
 	w.expect("1")
+}
+
+func TestALogBesideTheFileDoesNotWakeTheWatcherForEachLine(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it is inotify that merges notifications")
+	}
+	dir := t.TempDir()
+	path := filepath.Join(dir, "gateway.yaml")
+	write(t, path, "0")
+	w := watching(t, path)
+	notifier, err := fsnotify.NewWatcher()
+	check(t, err)
+	var taken atomic.Int64
+	system, counted := notifier.Events, make(chan fsnotify.Event)
+	notifier.Events, w.notifier = counted, func() (*fsnotify.Watcher, error) { return notifier, nil }
+	go func() {
+		for e := range system {
+			select {
+			case counted <- e:
+				taken.Add(1)
+			case <-t.Context().Done():
+			}
+		}
+	}()
+	w.Follow([]string{path}, nil)
+	w.start()
+	write(t, path, "1")
+	w.expect("1")
+
+	log, err := os.Create(filepath.Join(dir, "access.log"))
+	check(t, err)
+	defer log.Close()
+	began, before := time.Now(), taken.Load()
+	for range 300 {
+		_, err := log.WriteString("a line\n")
+		check(t, err)
+		time.Sleep(200 * time.Microsecond)
+	}
+	if got, most := taken.Load()-before, 10+2*int64(time.Since(began)/noisePause); got > most {
+		t.Errorf("the watcher took %d notifications, want at most %d", got, most)
+	}
+	write(t, path, "2")
+	w.expect("2")
 }
 
 func TestAFileIsNotReportedWhileItsWriterPauses(t *testing.T) {
