@@ -2,7 +2,9 @@ package http1
 
 import (
 	"bytes"
+	"encoding/binary"
 	"maps"
+	"math/bits"
 	"net/http"
 	"net/textproto"
 	"slices"
@@ -96,21 +98,22 @@ func cutLine(s string) (line, rest string, ok bool) {
 // that RFC 9112 §5 lets recipients treat differently: folding, space before the
 // colon, bare line ends and control bytes. respelled means that some name was not canonical.
 func parseFields(fs Fields, head string) (_ Fields, respelled, ok bool) {
-	for {
-		var line string
-		if line, head, ok = cutLine(head); !ok || line == "" {
-			return fs, respelled, ok
-		}
-		colon, canonical := scanName(line)
-		if colon == 0 || colon == len(line) || line[colon] != ':' || !ValidValue(line[colon+1:]) {
+	for !strings.HasPrefix(head, "\r\n") {
+		colon, canonical := scanName(head)
+		if colon == 0 || !strings.HasPrefix(head[colon:], ":") {
 			return fs, respelled, false
 		}
-		name := line[:colon]
+		name, rest := head[:colon], head[colon+1:]
+		end := scanValue(rest)
+		if head, ok = strings.CutPrefix(rest[end:], "\r\n"); !ok {
+			return fs, respelled, false
+		}
 		if !canonical {
 			name, respelled = textproto.CanonicalMIMEHeaderKey(name), true
 		}
-		fs = append(fs, Field{name, textproto.TrimString(line[colon+1:])})
+		fs = append(fs, Field{name, textproto.TrimString(rest[:end])})
 	}
+	return fs, respelled, true
 }
 
 // Classes of bytes.
@@ -154,21 +157,26 @@ func scanName[T string | []byte](s T) (length int, canonical bool) {
 	return length, wrong == 0
 }
 
-// ValidValue is httpguts.ValidHeaderFieldValue, eight bytes at a time while
-// none is a control byte. Cookies make values long.
-func ValidValue(s string) bool {
+// scanValue measures s up to its first control byte other than a tab. It goes eight
+// bytes at a time while it can, as cookies make values long.
+func scanValue(s string) (length int) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for len(s) >= 8 {
-		word := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-			uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+	for ; length+8 <= len(s); length += 8 {
+		word := binary.LittleEndian.Uint64([]byte(s[length : length+8]))
 		del := word ^ ones*0x7f
-		if ((word-ones*' ')&^word|(del-ones)&^del)&highs != 0 {
+		if controls := ((word-ones*' ')&^word | (del-ones)&^del) & highs; controls != 0 {
+			length += bits.TrailingZeros64(controls) / 8
 			break
 		}
-		s = s[8:]
 	}
-	return httpguts.ValidHeaderFieldValue(s)
+	for length < len(s) && (s[length] >= ' ' && s[length] != 0x7f || s[length] == '\t') {
+		length++
+	}
+	return length
 }
+
+// ValidValue is a faster httpguts.ValidHeaderFieldValue.
+func ValidValue(s string) bool { return scanValue(s) == len(s) }
 
 // ParseLength reads a Content-Length, or returns -1.
 func ParseLength(s string) int64 {
