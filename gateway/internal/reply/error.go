@@ -94,7 +94,11 @@ func (o OnReject) Report(w http.ResponseWriter, r *http.Request, e Error) {
 
 // IsGRPC reports whether the request is a gRPC call.
 func IsGRPC(r *http.Request) bool {
-	return r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")
+	if r.ProtoMajor != 2 {
+		return false
+	}
+	contentType := r.Header["Content-Type"]
+	return len(contentType) > 0 && strings.HasPrefix(contentType[0], "application/grpc")
 }
 
 // IsGRPCWeb reports whether the request is a gRPC-Web call, which any version of HTTP can carry.
