@@ -92,18 +92,21 @@ func (in *input) discard() {
 }
 
 // fill waits for more bytes.
-func (in *input) fill() (err error) {
+func (in *input) fill() error { return in.fillThrough(in.first[:]) }
+
+// fillThrough is fill that over TLS waits with landing in place of the buffer, unless it is nil.
+func (in *input) fillThrough(landing []byte) (err error) {
 	var n int
 	switch {
 	case in.direct != nil:
 		n, err = in.direct.read(nil, in)
-	case in.buffered() > 0:
+	case in.buffered() > 0 || landing == nil:
 		n, err = in.conn.Read(in.room())
 	default:
 		// TLS keeps the rest of the record for the next call.
 		in.releaseIfEmpty()
-		if n, err = in.conn.Read(in.first[:]); n > 0 {
-			in.room()[0] = in.first[0]
+		if n, err = in.conn.Read(landing); n > 0 {
+			copy(in.room(), landing[:n])
 		}
 	}
 	if in.end += n; n > 0 {
@@ -119,11 +122,7 @@ func (in *input) fillAll() error {
 		return in.fill()
 	}
 	if SocketOf(in.conn).raw == nil { // it has no read that does not wait
-		n, err := in.conn.Read(in.room())
-		if in.end += n; n > 0 {
-			return nil
-		}
-		return err
+		return in.fillThrough(nil)
 	}
 	if err := in.fill(); err != nil {
 		return err

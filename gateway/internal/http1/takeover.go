@@ -96,18 +96,9 @@ func NewInput(conn net.Conn) Input { return Input{newInput(conn)} }
 // Buffered returns how many bytes Read has without a wait.
 func (in *Input) Buffered() int { return in.buffered() }
 
-// Fill waits for more bytes. Over TLS it waits with no buffer and so gets only one byte,
-// unless more are known to be coming.
-func (in *Input) Fill(coming bool) error {
-	if !coming || in.direct != nil {
-		return in.fill()
-	}
-	n, err := in.conn.Read(in.room())
-	if in.end += n; n > 0 {
-		return nil
-	}
-	return err
-}
+// Fill waits for more bytes. Over TLS it waits with landing in place of its buffer, and so
+// gets no more than fit there. Pass nil if bytes are known to be coming.
+func (in *Input) Fill(landing []byte) error { return in.fillThrough(landing) }
 
 // HasRecords reports whether there is TLS, whose own buffer makes short reads past this one cheap.
 func (in *Input) HasRecords() bool {

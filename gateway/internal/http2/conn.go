@@ -101,7 +101,7 @@ func (c *conn) init(s side, socket net.Conn, in http1.Input, l limits) {
 	c.hasOutput.L = &c.mu
 	c.batch = 1
 	c.control = wire.NewFramer(controlQueue{c}, nil)
-	c.encoder = hpack.NewEncoder(outputQueue{c})
+	c.hpack = hpack.NewEncoder(outputQueue{c})
 	c.decoder = hpack.NewDecoder(tableSize, c.onField)
 	c.decoder.SetMaxStringLength(c.maxBlock())
 }

@@ -141,9 +141,7 @@ func (c *conn) applySettings(f *wire.SettingsFrame) error {
 		}
 		switch setting.ID {
 		case wire.SettingHeaderTableSize:
-			if size := min(setting.Val, tableSize); size != c.encoder.MaxDynamicTableSize() {
-				c.encoder.SetMaxDynamicTableSize(size)
-			}
+			c.setTableSize(min(setting.Val, tableSize))
 		case wire.SettingInitialWindowSize:
 			c.peer.window = int64(setting.Val)
 		case wire.SettingMaxConcurrentStreams:

@@ -18,6 +18,9 @@ const parkAfter = 50 * time.Millisecond
 // usualFields is room for most headers, so that a connection which wakes does not grow slices step by step.
 const usualFields = 16
 
+// usualFrames is room for the bytes of most requests, once their fields are in the table.
+const usualFrames = 256
+
 // reader is the state of the goroutine that reads a connection.
 type reader struct {
 	in      http1.Input
@@ -39,7 +42,7 @@ type reader struct {
 func (c *conn) resume() {
 	c.mu.Lock()
 	c.readUntil(0)
-	err := c.fill(false)
+	err := c.fill(make([]byte, 1))
 	c.readUntil(c.heardAt + 2*parkAfter) // or the frame that has begun would have no timeout
 	c.serve(err)
 }
@@ -50,7 +53,7 @@ func (c *conn) serve(err error) {
 	c.framer = wire.NewFramer(nil, frameSource{c})
 	c.framer.SetReuseFrames()
 	c.framer.SetMaxReadFrameSize(maxFrame)
-	for err == nil && c.err == nil {
+	for landing := make([]byte, usualFrames); err == nil && c.err == nil; {
 		if c.in.Buffered() > 0 {
 			err = c.readFrame()
 			continue
@@ -58,7 +61,7 @@ func (c *conn) serve(err error) {
 		if left := c.readBy - c.heardAt; left < parkAfter || left > 2*parkAfter {
 			c.readUntil(now() + 2*parkAfter)
 		}
-		if err = c.fill(false); errors.Is(err, os.ErrDeadlineExceeded) {
+		if err = c.fill(landing); errors.Is(err, os.ErrDeadlineExceeded) {
 			c.park()
 			c.mu.Unlock()
 			go c.resume() // a new goroutine has a small stack
@@ -71,7 +74,7 @@ func (c *conn) serve(err error) {
 }
 
 func (c *conn) park() {
-	c.parked, c.framer, c.block = true, nil, block{}
+	c.parked, c.framer, c.block, c.indexed = true, nil, block{}, nil
 	_, _ = c.decoder.DecodeFull(staticField) // or it would keep the framer's buffer alive
 	if len(c.streams) == 0 {
 		c.streams, c.blocked = nil, nil
@@ -91,7 +94,7 @@ func (c *conn) finish(err error) {
 	c.park()
 	c.readUntil(0)
 	for dropped := 0; dropped < connWindow; {
-		if dropped += c.in.Discard(); c.fill(true) != nil {
+		if dropped += c.in.Discard(); c.fill(nil) != nil {
 			break
 		}
 	}
@@ -104,10 +107,10 @@ func (c *conn) readUntil(by instant) {
 	_ = c.socket.SetReadDeadline(timeOf(by))
 }
 
-// fill waits for bytes, and lets the streams run meanwhile.
-func (c *conn) fill(coming bool) error {
+// fill is [http1.Input.Fill] that lets the streams run meanwhile.
+func (c *conn) fill(landing []byte) error {
 	c.mu.Unlock()
-	err := c.in.Fill(coming)
+	err := c.in.Fill(landing)
 	c.mu.Lock()
 	if err == nil {
 		c.heardAt = now()
@@ -139,7 +142,7 @@ func (c frameSource) Read(p []byte) (int, error) {
 // more waits for bytes, and returns how many of them it has put in p instead of the input.
 func (c frameSource) more(p []byte) (int, error) {
 	if !c.inBulk {
-		return 0, c.fill(true)
+		return 0, c.fill(nil)
 	}
 	c.mu.Unlock()
 	n, err := c.in.Read(p)

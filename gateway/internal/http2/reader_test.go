@@ -23,7 +23,7 @@ func TestAFrameOverTLSIsNotReadAByteAtATime(t *testing.T) {
 	socket := new(countedReads)
 	c := &conn{reader: reader{in: http1.NewInput(socket)}}
 	c.mu.Lock()
-	must(t, c.fill(false))
+	must(t, c.fill(make([]byte, 1)))
 	_, err := io.ReadFull(frameSource{c}, make([]byte, maxFrame))
 	if must(t, err); socket.count > 2 {
 		t.Error(socket.count, "reads")

@@ -207,7 +207,7 @@ func (s *stream) queueFrame(kind wire.FrameType, payload []byte) {
 func (s *stream) sendBlock(fields http1.Fields, pseudo ...string) {
 	s.queueFrame(wire.FrameHeaders, nil)
 	for i := 0; i < len(pseudo); i += 2 {
-		s.c.encodePseudo(pseudo[i], pseudo[i+1])
+		s.c.encodePseudo(http1.Field{Name: pseudo[i], Value: pseudo[i+1]})
 	}
 	s.c.encode(fields)
 	s.c.endBlock(s.lastFrame, s.id)

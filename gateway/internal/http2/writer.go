@@ -9,7 +9,6 @@ import (
 	"time"
 
 	wire "golang.org/x/net/http2"
-	"golang.org/x/net/http2/hpack"
 
 	"example.com/poolgate/gateway/internal/http1"
 )
@@ -30,7 +29,7 @@ var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxFrame)) 
 // writer is the frames that wait for the socket, and the goroutine that writes them.
 type writer struct {
 	control *wire.Framer
-	encoder *hpack.Encoder
+	encoder
 
 	out           []byte
 	pooled        *[]byte // where out came from, or nil if it is empty
@@ -55,14 +54,6 @@ func (c *conn) queue(p []byte) {
 		c.out = *c.pooled
 	}
 	c.out = append(c.out, p...)
-}
-
-// outputQueue takes the encoder's bytes.
-type outputQueue struct{ *conn }
-
-func (c outputQueue) Write(p []byte) (int, error) {
-	c.queue(p)
-	return len(p), nil
 }
 
 // controlQueue takes the framer's frames, which are all to be sent at once.
@@ -94,33 +85,6 @@ func (c *conn) setLength(at int) {
 }
 
 func (c *conn) addFlag(at int, flag wire.Flags) { c.out[at+4] |= byte(flag) }
-
-// encodePseudo adds a pseudo-header to the HEADERS frame that was queued last.
-func (c *conn) encodePseudo(name, value string) {
-	_ = c.encoder.WriteField(hpack.HeaderField{Name: name, Value: value})
-}
-
-// encode adds the valid fields to the HEADERS frame that was queued last.
-func (c *conn) encode(fields http1.Fields) {
-	for _, f := range fields {
-		if name := wireNames.get(f.Name); name != "" && http1.ValidValue(f.Value) && !isForConnection(f) {
-			_ = c.encoder.WriteField(hpack.HeaderField{Name: name, Value: f.Value, Sensitive: staysOutOfTable(f)})
-		}
-	}
-}
-
-// staysOutOfTable is true of secrets, which another user of the connection could guess at
-// by the size of its own headers (RFC 7541 §7.1.3), and of values that never come again.
-func staysOutOfTable(f http1.Field) bool {
-	const guessable = 20
-	switch f.Name {
-	case "Authorization", "X-Api-Key", "X-Request-Id", "Traceparent", "Grpc-Timeout":
-		return true
-	case "Cookie":
-		return len(f.Value) < guessable
-	}
-	return false
-}
 
 // endBlock completes the HEADERS frame at a place in out, and splits it if it is too long.
 func (c *conn) endBlock(at int, id uint32) {
