@@ -394,37 +394,3 @@ func TestAGETOutlastsNodesThatDieOneAfterAnother(t *testing.T) {
 		})
 	}
 }
-
-func TestUsualHangUpsAreRetriedFromTheBudgetWithNoPause(t *testing.T) {
-	checked(t, "abc", func(o *Options) { inTurn(o); o.Breaker.Failures = 1 << 20 }, func(c *cluster) {
-		// The request crashes its handler, on nodes that answer their checks.
-		crash := func() (attempts int, paused bool) {
-			start := time.Now()
-			result, _ := c.Do(c.Context(), &Request{Repeat: Always}, func(*Attempt) Verdict { attempts++; return reset })
-			result.Release()
-			return attempts, time.Since(start) >= c.opts.Retry.Delay
-		}
-		attempts, paused := crash()
-		equal(c, "attempts at first", attempts, 3)
-		equal(c, "a pause at first", paused, true)
-
-		for range 12 {
-			crash()
-			c.pass(tick)
-		}
-		attempts, paused = crash()
-		equal(c, "attempts once it is usual", attempts, 3)
-		equal(c, "a pause once it is usual", paused, false)
-
-		for range budgetFloor * budgetSeconds {
-			crash()
-		}
-		attempts, _ = crash()
-		equal(c, "attempts with the budget spent", attempts, 2)
-
-		c.pass(3 * maxTolerance) // the budget is still spent
-		attempts, paused = crash()
-		equal(c, "attempts after a lull", attempts, 3)
-		equal(c, "a pause after a lull", paused, true)
-	})
-}

@@ -100,7 +100,7 @@ func (p *Pool) decide(req *Request, a *Attempt, proposal retryProposal, now time
 		return 0, true
 	case proposal.delay > 0:
 		return proposal.delay, true
-	case v.Class == Reset && req.hangUps >= 2 && !p.hangUpsAreUsual(now):
+	case v.Class == Reset && req.hangUps >= 2:
 		// The nodes may be stopping one after another. Checks now protect other
 		// requests, and the pause lets this one's check come after the last has stopped.
 		req.heardSince = a.Start

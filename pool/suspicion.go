@@ -41,6 +41,9 @@ type watch struct {
 	// so that one client's requests can't have a node checked without end.
 	quietUntil time.Time
 	quietFor   time.Duration
+	// A node that stops meanwhile is told by a far longer run of hang-ups, with no
+	// response among them, than the run that raised the last suspicion.
+	run, lastRun int
 
 	// Some servers drop the check and serve everything else. Real requests test a
 	// node until checkWorks. If one of those finds it up, the next check decides
@@ -57,8 +60,17 @@ func (w *watch) sent(now time.Time) {
 func (w *watch) heard(sent, now time.Time) {
 	w.took = now.Sub(sent)
 	w.gap = max(w.gap-w.gap/16, min(now.Sub(w.heardAt), w.took, maxTolerance))
-	w.heardAt, w.unanswered = now, 0
+	w.heardAt, w.unanswered, w.run = now, 0, 0
 	w.tolerance -= w.tolerance / 32
+}
+
+// suspectsHangUp notes a hang-up, and reports whether it is worth a check.
+func (w *watch) suspectsHangUp(now time.Time) bool {
+	if w.run++; now.Before(w.quietUntil) && w.run <= 2*w.lastRun {
+		return false
+	}
+	w.run, w.lastRun = 0, w.run
+	return true
 }
 
 func (w *watch) changed(to contact, now time.Time) {
@@ -87,7 +99,7 @@ func (p *Pool) recordContact(a *Attempt, now time.Time) {
 		s.lose(refusing, now)
 	case hangUp && s.contact > dropping && a.ticket.trial && p.checks(n):
 		s.lose(dropping, now)
-	case hangUp && !s.down() && p.checks(n) && !now.Before(n.watch.quietUntil):
+	case hangUp && !s.down() && p.checks(n) && n.watch.suspectsHangUp(now):
 		s.lose(hungUp, now)
 		if n.watch.clearAt = now.Add(tick); v.Class == ClosedEarly {
 			n.watch.clearAt = now.Add(drainTime)
