@@ -302,7 +302,7 @@ func (u *Upstream) connect(ctx context.Context, call *Call, http2 bool) (net.Con
 	var conn net.Conn
 	var failure *Failure
 	var dialing sync.WaitGroup
-	dialing.Go(func() { conn, failure = u.dial(ctx, new(net.Dialer), call) })
+	dialing.Go(func() { conn, failure = u.dial(ctx, &net.Dialer{Control: withoutPacing}, call) })
 	dialing.Wait()
 	if failure == nil && u.tls != nil && isHTTP2(conn) != http2 {
 		u.speaksHTTP2.Store(!http2)
