@@ -15,71 +15,84 @@ func (c *cluster) crash() (attempts int) {
 	return attempts
 }
 
-func TestRequestsThatCrashTheirHandlerDrawFewChecksAndBudgetedRetries(t *testing.T) {
+func TestRequestsThatCrashTheirHandlerDrawFewChecks(t *testing.T) {
+	const seconds = 10
 	for _, perSecond := range []int{200, 2000} {
 		checked(t, "abc", inTurn, func(c *cluster) {
-			equal(c, "attempts at first", c.crash(), 3)
 			var all sync.WaitGroup
-			var attempts atomic.Int64
-			requests := 10 * perSecond
-			for range requests {
-				all.Go(func() { attempts.Add(int64(c.crash())) })
+			for range seconds * perSecond {
+				all.Go(func() { equal(c, "attempts", c.crash(), 3) })
 				time.Sleep(time.Second / time.Duration(perSecond))
 			}
-			all.Wait()
-			if each := float64(attempts.Load()) / float64(requests); each > 2.3 || c.checks("a") > 40 {
-				c.Errorf("at %d a second: %.2f attempts for each request, and %d checks of a node", perSecond, each, c.checks("a"))
+			if all.Wait(); c.checks("a") > 15*seconds {
+				c.Errorf("%d checks of a node, at %d requests a second", c.checks("a"), perSecond)
 			}
-			c.pass(3 * maxTolerance)
-			equal(c, "attempts after a lull", c.crash(), 3)
 		})
 	}
 }
 
+// wave has nodes stop one after another, each for two seconds.
+type wave struct {
+	ids string
+	gap time.Duration
+	// Ordinary requests come at one interval, and those that crash their handler at another.
+	every, crashEvery time.Duration
+}
+
+// failures counts the ordinary requests that fail.
+func (w wave) failures(c *cluster) int {
+	const work, outage, length = 30 * time.Millisecond, 2 * time.Second, 3600 * time.Millisecond
+	var all sync.WaitGroup
+	stops := map[string]time.Time{}
+	for i, id := range strings.Split(w.ids, "") {
+		at := time.Now().Add(3*time.Second + time.Duration(i)*w.gap)
+		stops[id] = at
+		all.Go(func() {
+			time.Sleep(time.Until(at))
+			c.respond(id, reset)
+			time.Sleep(outage)
+			c.respond(id, answered)
+		})
+	}
+	call := func(a *Attempt) Verdict {
+		if left := time.Until(stops[a.Node.ID]); left < work && left > -outage {
+			time.Sleep(left)
+			return reset
+		}
+		time.Sleep(work)
+		return answered
+	}
+	repeat := func(interval time.Duration, send func()) {
+		for range length / interval {
+			all.Go(send)
+			time.Sleep(interval)
+		}
+	}
+	var failed atomic.Int64
+	all.Go(func() { repeat(w.crashEvery, func() { c.crash() }) })
+	repeat(w.every, func() {
+		result, err := c.Do(c.Context(), &Request{Repeat: Always}, call)
+		result.Release()
+		failed.Add(int64(count(err != nil)))
+	})
+	all.Wait()
+	return int(failed.Load())
+}
+
 func TestOneClientsCrashesDoNotHideAWaveOfStops(t *testing.T) {
-	const work, outage = 30 * time.Millisecond, 2 * time.Second
+	const ms = time.Millisecond
 	for _, ids := range []string{"abcd", "abcdefghij"} {
-		for _, crashEvery := range []int{250, 50, 5} {
-			for _, gap := range []time.Duration{50 * time.Microsecond, 8 * time.Millisecond, 50 * time.Millisecond} {
-				checked(t, ids, inTurn, func(c *cluster) {
-					var all sync.WaitGroup
-					stops := map[string]time.Time{}
-					for i, id := range strings.Split(ids, "") {
-						at := time.Now().Add(3*time.Second + time.Duration(i)*gap)
-						stops[id] = at
-						all.Go(func() {
-							time.Sleep(time.Until(at))
-							c.respond(id, reset)
-							time.Sleep(outage)
-							c.respond(id, answered)
-						})
-					}
-					call := func(a *Attempt) Verdict {
-						if left := time.Until(stops[a.Node.ID]); left < work && left > -outage {
-							time.Sleep(left)
-							return reset
+		for _, gap := range []time.Duration{ms / 20, 8 * ms, 50 * ms} {
+			for _, every := range []time.Duration{2 * ms, 25 * ms, 300 * ms} {
+				for _, crashEvery := range []time.Duration{2 * ms, 20 * ms, 250 * ms} {
+					checked(t, ids, inTurn, func(c *cluster) {
+						// In a wave that outlasts the pause, a node may pass its check and then stop during a last attempt.
+						w, allowed := wave{ids, gap, every, crashEvery}, 3*count(time.Duration(len(ids))*gap > c.opts.Retry.Delay)
+						if failed := w.failures(c); failed > allowed {
+							c.Errorf("%d failed on %d nodes that stop %s apart, with a request each %s and a crash each %s", failed, len(ids), gap, every, crashEvery)
 						}
-						time.Sleep(work)
-						return answered
-					}
-					var failed atomic.Int64
-					for i := range 1800 {
-						if i%crashEvery == 0 {
-							all.Go(func() { c.crash() })
-						}
-						all.Go(func() {
-							result, err := c.Do(c.Context(), &Request{Repeat: Always}, call)
-							result.Release()
-							failed.Add(int64(count(err != nil)))
-						})
-						time.Sleep(2 * time.Millisecond)
-					}
-					all.Wait()
-					// In a wave that outlasts the pause, a node may pass its check and then stop during a last attempt.
-					if allowed := 3 * count(time.Duration(len(ids))*gap > c.opts.Retry.Delay); failed.Load() > int64(allowed) {
-						c.Errorf("%d failed on %d nodes that stop %s apart, with a crash for each %d requests", failed.Load(), len(ids), gap, crashEvery)
-					}
-				})
+					})
+				}
 			}
 		}
 	}

@@ -105,7 +105,9 @@ func (p *Pool) decide(req *Request, a *Attempt, proposal retryProposal, now time
 		// requests, and the pause lets this one's check come after the last has stopped.
 		req.heardSince = a.Start
 		for _, n := range p.nodes {
-			p.checkFirst(req, n, now)
+			if !now.Before(n.watch.quietUntil) {
+				p.checkFirst(req, n, now)
+			}
 		}
 		p.catchUp(now)
 	case v.Err != nil && !slices.ContainsFunc(p.candidates(req), req.hasTried):
@@ -150,7 +152,7 @@ func (p *Pool) spendRetry(a *Attempt, proposal retryProposal, now time.Time) (re
 		return ""
 	case req.retries >= retry.Max:
 		return "no retries are left"
-	case (v.Err == nil || v.Class == TimedOut || v.Class == Reset && req.hangUps >= 2 && p.hangUpsAreUsual(now)) && !p.budget.spend(retry.Budget, now):
+	case (v.Err == nil || v.Class == TimedOut) && !p.budget.spend(retry.Budget, now):
 		return "the retry budget is spent"
 	}
 	req.retries++

@@ -118,11 +118,6 @@ func (p *Pool) recordContact(a *Attempt, now time.Time) {
 	}
 }
 
-// hangUpsAreUsual reports whether a node keeps hanging up and then answering its check, as it does on requests that crash their handler.
-func (p *Pool) hangUpsAreUsual(now time.Time) bool {
-	return slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.watch.quietFor > tick && now.Sub(n.watch.quietUntil) <= maxTolerance })
-}
-
 // checkFirst has a node checked before a request that has met trouble spends what
 // may be its last attempt there. Nodes often restart or freeze together.
 func (p *Pool) checkFirst(req *Request, n *Node, now time.Time) bool {
@@ -133,7 +128,7 @@ func (p *Pool) checkFirst(req *Request, n *Node, now time.Time) bool {
 	if !req.moved {
 		trouble = req.heardSince
 	}
-	if !n.watch.heardAt.Before(trouble) || !req.moved && now.Before(n.watch.quietUntil) {
+	if !n.watch.heardAt.Before(trouble) {
 		return false
 	}
 	p.change(n, now, "being checked, as other nodes have stopped responding", func(s *state) {
