@@ -85,13 +85,13 @@ func headLength(b []byte, from int) int {
 	}
 }
 
-// cutLine splits off a line that ends in CRLF.
-func cutLine(s string) (line, rest string, ok bool) {
+// cutLine splits off a line that ends in CRLF, or returns nothing.
+func cutLine(s string) (line, rest string) {
 	i := strings.IndexByte(s, '\n')
 	if i < 1 || s[i-1] != '\r' {
-		return "", "", false
+		return "", ""
 	}
-	return s[:i-1], s[i+1:], true
+	return s[:i-1], s[i+1:]
 }
 
 // parseFields appends the lines of a head, up to the empty one. It refuses all

@@ -47,7 +47,7 @@ func newServerRequest(c *serverConn) *serverRequest {
 // parse fills the request from a head, and reports whether the lane takes it:
 // plain HTTP/1.1, framed in one way at most.
 func (x *serverRequest) parse(head string) bool {
-	line, head, _ := cutLine(head)
+	line, head := cutLine(head)
 	line, isHTTP11 := strings.CutSuffix(line, " HTTP/1.1")
 	method, target, _ := strings.Cut(line, " ")
 	if !isHTTP11 || !httpguts.ValidHeaderFieldName(method) || method == http.MethodConnect || !ParseTarget(&x.url, target) {

@@ -110,7 +110,7 @@ func (c *ClientConn) readHead() (string, error) {
 // parseHead reports whether the lane takes a head: plain HTTP/1.1, framed in
 // one way at most.
 func (c *ClientConn) parseHead(head, method string, resp *Response) (respelled, ok bool) {
-	line, head, _ := cutLine(head)
+	line, head := cutLine(head)
 	line, ok = strings.CutPrefix(line, "HTTP/1.1 ")
 	code, _, _ := strings.Cut(line, " ")
 	resp.Status = int(ParseLength(code))
