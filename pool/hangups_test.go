@@ -8,9 +8,13 @@ import (
 	"time"
 )
 
-// crash sends a request that crashes its handler on every node.
-func (c *cluster) crash() (attempts int) {
-	result, _ := c.Do(c.Context(), &Request{Repeat: Always}, func(*Attempt) Verdict { attempts++; return reset })
+// crash sends a request that crashes its handler on every node, after some work.
+func (c *cluster) crash(work time.Duration) (attempts int) {
+	result, _ := c.Do(c.Context(), &Request{Repeat: Always}, func(*Attempt) Verdict {
+		time.Sleep(work)
+		attempts++
+		return reset
+	})
 	result.Release()
 	return attempts
 }
@@ -21,7 +25,7 @@ func TestRequestsThatCrashTheirHandlerDrawFewChecks(t *testing.T) {
 		checked(t, "abc", inTurn, func(c *cluster) {
 			var all sync.WaitGroup
 			for range seconds * perSecond {
-				all.Go(func() { equal(c, "attempts", c.crash(), 3) })
+				all.Go(func() { equal(c, "attempts", c.crash(0), 3) })
 				time.Sleep(time.Second / time.Duration(perSecond))
 			}
 			if all.Wait(); c.checks("a") > 15*seconds {
@@ -29,6 +33,23 @@ func TestRequestsThatCrashTheirHandlerDrawFewChecks(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheLastRetryOfRequestsThatWasteWorkComesFromTheBudget(t *testing.T) {
+	const requests, work = 2000, 4 * tick
+	checked(t, "abc", inTurn, func(c *cluster) {
+		var all sync.WaitGroup
+		var attempts atomic.Int64
+		for range requests {
+			all.Go(func() { attempts.Add(int64(c.crash(work))) })
+			time.Sleep(5 * time.Millisecond)
+		}
+		if all.Wait(); attempts.Load() > requests*23/10 {
+			c.Errorf("%d attempts for %d requests", attempts.Load(), requests)
+		}
+		c.pass(3 * maxTolerance)
+		equal(c, "attempts after a lull", c.crash(work), 3)
+	})
 }
 
 // wave has nodes stop one after another, each for two seconds.
@@ -69,7 +90,7 @@ func (w wave) failures(c *cluster) int {
 		}
 	}
 	var failed atomic.Int64
-	all.Go(func() { repeat(w.crashEvery, func() { c.crash() }) })
+	all.Go(func() { repeat(w.crashEvery, func() { c.crash(0) }) })
 	repeat(w.every, func() {
 		result, err := c.Do(c.Context(), &Request{Repeat: Always}, call)
 		result.Release()

@@ -97,7 +97,7 @@ type Retry struct {
 	// hang-up, or goes back to a node that was tried.
 	Delay time.Duration
 	// Budget is the share of recent requests that may be retried after a
-	// response or a timeout. Ten retries a second are always allowed.
+	// response, a timeout, or slow hang-ups by nodes that are up. Ten retries a second are always allowed.
 	Budget float64
 	// Predicate, if set, can overrule a verdict's Next.
 	Predicate RetryPredicate

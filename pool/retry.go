@@ -152,7 +152,7 @@ func (p *Pool) spendRetry(a *Attempt, proposal retryProposal, now time.Time) (re
 		return ""
 	case req.retries >= retry.Max:
 		return "no retries are left"
-	case (v.Err == nil || v.Class == TimedOut) && !p.budget.spend(retry.Budget, now):
+	case (v.Err == nil || v.Class == TimedOut || p.wastesWork(a, now)) && !p.budget.spend(retry.Budget, now):
 		return "the retry budget is spent"
 	}
 	req.retries++

@@ -118,6 +118,13 @@ func (p *Pool) recordContact(a *Attempt, now time.Time) {
 	}
 }
 
+// wastesWork reports whether a request seems to crash its handler after a node has spent time on it. That is so
+// if a node keeps hanging up and then answering its check. One that has stopped hangs up at once.
+func (p *Pool) wastesWork(a *Attempt, now time.Time) bool {
+	return a.Verdict.Class == Reset && a.request.hangUps >= 2 && a.Took > max(p.traffic.median.value()/2, tick) &&
+		slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.watch.quietFor > tick && now.Sub(n.watch.quietUntil) <= maxTolerance })
+}
+
 // checkFirst has a node checked before a request that has met trouble spends what
 // may be its last attempt there. Nodes often restart or freeze together.
 func (p *Pool) checkFirst(req *Request, n *Node, now time.Time) bool {
@@ -128,7 +135,8 @@ func (p *Pool) checkFirst(req *Request, n *Node, now time.Time) bool {
 	if !req.moved {
 		trouble = req.heardSince
 	}
-	if !n.watch.heardAt.Before(trouble) {
+	// After a false alarm, a node that is at work on other requests is left to show how those end.
+	if !n.watch.heardAt.Before(trouble) || !req.moved && now.Before(n.watch.quietUntil) && n.pending.count > 0 {
 		return false
 	}
 	p.change(n, now, "being checked, as other nodes have stopped responding", func(s *state) {
