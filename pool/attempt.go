@@ -88,8 +88,8 @@ func (a *Attempt) endLease() {
 
 // pendingList is a node's attempts that are not settled yet, oldest first.
 type pendingList struct {
-	first, last *Attempt
-	count       int
+	first, last  *Attempt
+	count, onTop int
 }
 
 func (l *pendingList) add(a *Attempt) {
@@ -99,7 +99,7 @@ func (l *pendingList) add(a *Attempt) {
 		l.last.next = a
 	}
 	l.last = a
-	l.count++
+	l.count, l.onTop = l.count+1, l.onTop+count(a.ticket.onTop)
 }
 
 func (l *pendingList) remove(a *Attempt) {
@@ -114,7 +114,7 @@ func (l *pendingList) remove(a *Attempt) {
 		a.next.prev = a.prev
 	}
 	a.prev, a.next = nil, nil
-	l.count--
+	l.count, l.onTop = l.count-1, l.onTop-count(a.ticket.onTop)
 }
 
 // lazyContext is [context.WithCancelCause] that allocates only once something

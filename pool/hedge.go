@@ -144,7 +144,7 @@ func (p *Pool) acquireHedge(ctx context.Context, req *Request) *Attempt {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.catchUp(now)
-	if p.hedges.spent+1 > hedgeBurst || p.strain > minStrain || p.queue.waiters.Len() > 0 || ctx.Err() != nil {
+	if p.hedges.spent+1 > hedgeBurst || p.strain > minStrain || p.queue.length() > 0 || ctx.Err() != nil {
 		return nil
 	}
 	candidates := p.search(req, func(n *Node) rank {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -39,8 +40,8 @@ func (p *Pool) EndHold() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	q := &p.queue
-	for q.closed = true; q.waiters.Len() > 0; {
-		q.wake(waiterAt(q.waiters.Front()))
+	for q.closed = true; q.length() > 0; {
+		q.wake(q.first())
 	}
 }
 
@@ -85,12 +86,12 @@ func (p *Pool) holdCause() string {
 
 func (p *Pool) tendHold(now time.Time) {
 	h, q := &p.hold, &p.queue
-	oldest := q.waiters.Front()
 	// A waiter that a check has not cleared within a tick begins a hold.
-	forNode := oldest != nil && (len(p.view.best[unrepeatable]) == 0 || !waiterAt(oldest).forRoom && !q.blocked)
+	forNode := q.length() > 0 && (len(p.view.best[unrepeatable]) == 0 || !q.first().forRoom && !q.blocked)
+	isOverdue := func(n *Node) bool { return n.state.contact == hungUp && now.Sub(n.state.contactSince) >= tick }
 	switch {
 	case !h.active:
-		if forNode && (!p.view.checking || now.Sub(waiterAt(oldest).req.waitSince) >= tick) {
+		if forNode && (!p.view.checking || now.Sub(q.first().req.waitSince) >= tick && slices.ContainsFunc(p.nodes, isOverdue)) {
 			p.beginHold(now)
 		}
 	case p.reviewRelease(now) || forNode:

@@ -94,7 +94,7 @@ func (p *Pool) declinedFor(req *Request) time.Duration {
 	if req.postponed > 0 {
 		pause = req.postponed
 	}
-	return max(pause, time.Duration(p.queue.waiters.Len())*time.Millisecond)
+	return max(pause, time.Duration(p.queue.length())*time.Millisecond)
 }
 
 const maxNotes = 8

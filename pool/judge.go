@@ -25,7 +25,9 @@ const (
 type peers struct {
 	count, open        int
 	failures, outcomes int
-	bestRun            int // of successes
+	// The same, over as many of each one's latest outcomes as the judged node has failed in a row.
+	lateFailures, lateOutcomes int
+	bestRun                    int // of successes
 }
 
 func (p *Pool) peersOf(judged *Node, now time.Time) (sum peers) {
@@ -38,6 +40,8 @@ func (p *Pool) peersOf(judged *Node, now time.Time) (sum peers) {
 			if sum.count++; now.Sub(b.last) < peerMemory {
 				failures, of := b.failures(64)
 				sum.failures, sum.outcomes = sum.failures+failures, sum.outcomes+of
+				failures, of = b.failures(min(judged.state.breaker.run, 64))
+				sum.lateFailures, sum.lateOutcomes = sum.lateFailures+failures, sum.lateOutcomes+of
 				sum.bestRun = max(sum.bestRun, b.successesInARow())
 			}
 		}
@@ -46,6 +50,10 @@ func (p *Pool) peersOf(judged *Node, now time.Time) (sum peers) {
 }
 
 func (s peers) failureRate() float64 { return float64(s.failures) / float64(max(s.outcomes, 1)) }
+
+func (s peers) failAsOften(b *breaker) bool {
+	return s.count > 0 && s.failureRate() >= min(b.failureRate(), 0.5)
+}
 
 // whyOpen says what tells against a node that has just failed, or "" if it is not enough.
 func (p *Pool) whyOpen(n *Node, v *Verdict, now time.Time) string {
@@ -63,6 +71,7 @@ func (p *Pool) whyOpen(n *Node, v *Verdict, now time.Time) string {
 
 	switch {
 	case now.Before(b.neededUntil) && (!stopped || b.run < 4*rules.Failures):
+	case !rules.Reject && b.proofs <= 1 && others.failAsOften(b):
 	case inARow && (rules.Reject || (stopped || !v.shed()) && (proven || withinHalf && p.runStandsOut(b, others))):
 		return fmt.Sprintf("%d failures in a row", b.run)
 	case withinHalf && p.rateStandsOut(b, others):
@@ -71,8 +80,10 @@ func (p *Pool) whyOpen(n *Node, v *Verdict, now time.Time) string {
 	return ""
 }
 
+// runStandsOut goes by the peers' latest outcomes too, since a burst of bad requests gives every node a run at once.
 func (p *Pool) runStandsOut(b *breaker, others peers) bool {
-	return b.run >= p.opts.Breaker.Failures && math.Pow(others.failureRate(), float64(b.run)) < byChance
+	rate := max(others.failureRate(), float64(others.lateFailures)/float64(max(others.lateOutcomes, 1)))
+	return b.run >= p.opts.Breaker.Failures && math.Pow(rate, float64(b.run)) < byChance
 }
 
 // rateStandsOut asks for four standard deviations above what the peers' rate would give.
@@ -134,14 +145,15 @@ func (p *Pool) reconsider(now time.Time) {
 		switch {
 		case strained && p.strain > rate/float64(others.count+1) || queueing && !b.isFailing():
 			cause, b.neededUntil = "the other nodes can't carry its share", now.Add(b.recovery(&p.opts.Breaker))
-		case others.count > 0 && others.failureRate() >= min(rate, 0.5) && (b.proofs <= 1 || !b.isFailing()):
+		case others.failAsOften(b) && (b.proofs <= 1 || !b.isFailing()):
 			cause = "the other nodes fail as often"
 		case others.open >= others.count && !b.isFailing() && p.view.present > 1:
 			cause = "too few other nodes are left"
 		default:
 			continue
 		}
-		p.change(n, now, cause, func(s *state) { s.breaker.close(now, &p.opts.Breaker) })
+		// Its failures stay on record, or the next node would stand out beside it.
+		p.change(n, now, cause, func(s *state) { s.breaker.close(now) })
 	}
 }
 

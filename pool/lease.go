@@ -159,9 +159,10 @@ func (p *Pool) lease(req *Request, n *Node, pickedBy string, now time.Time) *Att
 	s, isRetryable := &n.state, p.kind(req) == retryable
 	a := req.newAttempt()
 	a.Node, a.PickedBy, a.Start, a.opts, a.leased = n, pickedBy, now, p.opts, true
-	n.pending.add(a)
-	p.charge(n)
-	a.ticket = ticket{epoch: s.breaker.epoch, returns: s.returns, level: n.pending.count, trial: s.down() || s.contact == frozen}
+	a.ticket = ticket{epoch: s.breaker.epoch, returns: s.returns, level: n.pending.count + 1, trial: s.down() || s.contact == frozen, onTop: p.isOnTop(req)}
+	if n.pending.add(a); !a.ticket.onTop {
+		p.charge(n)
+	}
 	a.movable = isRetryable && !insisted && (a.ticket.trial || !req.moved)
 	n.watch.sent(now)
 	if !p.ticking {

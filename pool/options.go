@@ -96,8 +96,8 @@ type Retry struct {
 	// Delay times n is the pause before retry n, if it follows a response or a second
 	// hang-up, or goes back to a node that was tried.
 	Delay time.Duration
-	// Budget is the share of recent requests that may be retried after a
-	// response, a timeout, or slow hang-ups by nodes that are up. Ten retries a second are always allowed.
+	// Budget is the share of recent requests that may be retried after a response or a timeout.
+	// As many may be retried after slow hang-ups by nodes that are up. Ten retries a second are always allowed.
 	Budget float64
 	// Predicate, if set, can overrule a verdict's Next.
 	Predicate RetryPredicate

@@ -84,7 +84,7 @@ func (p *Pool) reviewRelease(now time.Time) (pacing bool) {
 		pacing = pacing || n.pace.limit > 0 && 2*(n.pending.count+p.queue.woken) >= int(n.pace.limit)
 	}
 	period := now.Sub(r.reviewed)
-	if pacing = pacing && p.queue.waiters.Len()+p.queue.woken > 0; !pacing || r.reviewed.IsZero() {
+	if pacing = pacing && p.queue.length()+p.queue.woken > 0; !pacing || r.reviewed.IsZero() {
 		r.reviewed, r.arrivals, r.served = now, p.arrivals, p.hold.served
 		return pacing
 	}
@@ -97,7 +97,7 @@ func (p *Pool) reviewRelease(now time.Time) (pacing bool) {
 
 	growth := 1.5
 	if served > 1.05*arrived {
-		wanted := arrived/period.Seconds() + float64(p.queue.waiters.Len())/drainGoal.Seconds()
+		wanted := arrived/period.Seconds() + float64(p.queue.length())/drainGoal.Seconds()
 		growth = min(wanted/r.perSlot/slots, 2)
 	}
 	for _, n := range nodes {

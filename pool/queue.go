@@ -16,7 +16,8 @@ const overloadShare = 0.05
 // queue has the requests that wait for a node to come back, or to have room.
 type queue struct {
 	waiters list.List    // of *waiter, in order of arrival
-	count   atomic.Int64 // of waiters, for a look without the lock
+	retries list.List    // the same for those that go last: see [Pool.isOnTop]
+	count   atomic.Int64 // of both, for a look without the lock
 	woken   int          // requests that are on their way from here to a node
 	blocked bool         // some waiter lacks nothing but room
 	closed  bool
@@ -45,8 +46,15 @@ func waiterAt(e *list.Element) *waiter {
 	return w
 }
 
-func (q *queue) add(w *waiter) {
-	q.count.Add(1)
+func (q *queue) length() int { return int(q.count.Load()) }
+
+func (q *queue) first() *waiter { return waiterAt(cmp.Or(q.waiters.Front(), q.retries.Front())) }
+
+func (q *queue) add(w *waiter, last bool) {
+	if q.count.Add(1); last {
+		w.place = q.retries.PushBack(w)
+		return
+	}
 	if back := q.waiters.Back(); back == nil || waiterAt(back).req.arrival < w.req.arrival {
 		w.place = q.waiters.PushBack(w)
 		return
@@ -62,7 +70,8 @@ func (q *queue) add(w *waiter) {
 func (q *queue) remove(w *waiter) {
 	if w.place != nil {
 		q.count.Add(-1)
-		q.waiters.Remove(w.place)
+		q.waiters.Remove(w.place) // each list removes only its own
+		q.retries.Remove(w.place)
 		w.place = nil
 	}
 }
@@ -90,8 +99,8 @@ func (q *queue) recordExit(gaveUp bool, after time.Duration, now time.Time) {
 func (q *queue) measure(holdsExtra bool, now time.Time) {
 	const period = 250 * time.Millisecond
 	if now.Sub(q.measuredAt) >= period {
-		q.isGrowing = holdsExtra && q.blocked && q.waiters.Len() > q.lengthThen
-		q.lengthThen, q.measuredAt = q.waiters.Len(), now
+		q.isGrowing = holdsExtra && q.blocked && q.length() > q.lengthThen
+		q.lengthThen, q.measuredAt = q.length(), now
 	}
 }
 
@@ -121,6 +130,11 @@ func (q *queue) inOrder(now time.Time) iter.Seq[*waiter] {
 				return
 			}
 		}
+		for e := q.retries.Front(); e != nil; e = next {
+			if next = e.Next(); !yield(waiterAt(e)) {
+				return
+			}
+		}
 	}
 }
 
@@ -136,7 +150,7 @@ func (p *Pool) mayWait(req *Request, forRoom bool, now time.Time) error {
 		return ErrUnavailable
 	case p.queue.closed || !now.Before(p.waitDeadline(req, now)):
 		return ErrHoldEnded
-	case p.queue.waiters.Len() >= limits.MaxRequests && req.waitSince.IsZero():
+	case p.queue.length() >= limits.MaxRequests && req.waitSince.IsZero():
 		return ErrHoldFull
 	}
 	return nil
@@ -166,7 +180,7 @@ func (p *Pool) wait(ctx context.Context, req *Request, forRoom bool, now time.Ti
 		req.waitSince = now
 		q.total++
 	}
-	q.add(w)
+	q.add(w, forRoom && p.isOnTop(req))
 	defer q.remove(w) // after a panic in OnHold too
 	if !forRoom && !p.view.checking {
 		p.beginHold(now)
@@ -219,7 +233,7 @@ func (p *Pool) sleep(ctx context.Context, w *waiter, limit time.Duration, first 
 // that has no candidate of its own, so that it blocks nobody.
 func (p *Pool) dispatch(now time.Time) {
 	q := &p.queue
-	if q.blocked = false; q.waiters.Len() == 0 || len(p.view.best[retryable]) == 0 && p.view.recovering {
+	if q.blocked = false; q.length() == 0 || len(p.view.best[retryable]) == 0 && p.view.recovering {
 		return
 	}
 	room := p.room() - q.woken
@@ -261,7 +275,7 @@ func (p *Pool) endTurn(req *Request, now time.Time) {
 }
 
 func (p *Pool) wakeWaiters() {
-	if p.queue.count.Load() > 0 {
+	if p.queue.length() > 0 {
 		now := p.clock.Now()
 		p.mu.Lock()
 		defer p.mu.Unlock()

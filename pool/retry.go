@@ -152,7 +152,8 @@ func (p *Pool) spendRetry(a *Attempt, proposal retryProposal, now time.Time) (re
 		return ""
 	case req.retries >= retry.Max:
 		return "no retries are left"
-	case (v.Err == nil || v.Class == TimedOut || p.wastesWork(a, now)) && !p.budget.spend(retry.Budget, now):
+	case (v.Err == nil || v.Class == TimedOut) && !p.budget.spend(afterResponse, retry.Budget, now),
+		p.wastesWork(a) && !p.budget.spend(afterWaste, retry.Budget, now):
 		return "the retry budget is spent"
 	}
 	req.retries++
@@ -169,9 +170,16 @@ const (
 type budget [budgetSeconds]budgetSlot
 
 type budgetSlot struct {
-	second            int64
-	requests, retries int
+	second   int64
+	requests int
+	retries  [2]int
 }
+
+// Each kind of retry has the whole allowance, so requests that crash their handler take none from the others.
+const (
+	afterResponse = iota // or a timeout
+	afterWaste
+)
 
 func (b *budget) at(now time.Time) *budgetSlot {
 	second := now.Unix()
@@ -182,18 +190,18 @@ func (b *budget) at(now time.Time) *budgetSlot {
 	return slot
 }
 
-func (b *budget) spend(share float64, now time.Time) bool {
+func (b *budget) spend(kind int, share float64, now time.Time) bool {
 	current := b.at(now)
 	var requests, retries int
 	for _, slot := range b {
 		if current.second-slot.second < budgetSeconds {
 			requests += slot.requests
-			retries += slot.retries
+			retries += slot.retries[kind]
 		}
 	}
 	if float64(retries+1) > max(share*float64(requests), budgetFloor*budgetSeconds) {
 		return false
 	}
-	current.retries++
+	current.retries[kind]++
 	return true
 }

@@ -92,5 +92,5 @@ func (p *Pool) tend(ctx context.Context, checks *sync.WaitGroup) (busy bool) {
 	p.reconsider(now)
 	p.catchUp(now)
 	p.dispatch(now)
-	return busy || p.hold.active || p.hasAutoLimits || p.queue.waiters.Len() > 0
+	return busy || p.hold.active || p.hasAutoLimits || p.queue.length() > 0
 }

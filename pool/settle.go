@@ -11,6 +11,7 @@ type ticket struct {
 	epoch, returns int
 	level          int  // how many attempts the node had with this one
 	trial          bool // the node was down or frozen
+	onTop          bool // see [Pool.isOnTop]
 	foundFull      bool // as it turned out
 }
 

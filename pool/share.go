@@ -44,7 +44,15 @@ func (p *Pool) owedTo(n *Node) float64 {
 
 // charge counts an attempt. What a node has finished no longer counts as extra.
 func (p *Pool) charge(n *Node) {
-	n.share.owed, n.share.arrivals = max(p.owedTo(n)-1, -float64(n.pending.count)), p.arrivals
+	n.share.owed, n.share.arrivals = max(p.owedTo(n)-1, -float64(n.pending.count-n.pending.onTop)), p.arrivals
+}
+
+// isOnTop reports whether a request's next attempt uses up no share, and waits behind the other requests.
+// One that has failed on a node which is up may fail everywhere, and its client may send any number of them.
+func (p *Pool) isOnTop(req *Request) bool {
+	return p.opts.Concurrency == 0 && !p.hold.active && slices.ContainsFunc(req.Attempts, func(a *Attempt) bool {
+		return a.Verdict.Sent && a.Verdict.Outcome == Failure && (a.nodeIsUp() || a.Node.repeatsFalseAlarm())
+	})
 }
 
 // getsShare reports whether a node's share passes the limit that was found for it. Under
@@ -55,7 +63,7 @@ func (p *Pool) getsShare(n *Node) bool {
 
 // hasExtra reports whether a good part of a node's load is more than its share.
 func (p *Pool) hasExtra(n *Node) bool {
-	return -p.owedTo(n) > maxOwed+float64(n.pending.count)/8
+	return float64(n.pending.onTop)-p.owedTo(n) > maxOwed+float64(n.pending.count)/8
 }
 
 // isSurging reports whether extra load has grown past what the node has been seen to serve. Its

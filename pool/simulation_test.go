@@ -296,6 +296,7 @@ func TestThePoolIsNoWorseInHardWorlds(t *testing.T) {
 		"bad requests are retried on the idle nodes":        8380,
 		"an overloaded node restarts":                       5657,
 		"one of two overloaded nodes restarts":              139,
+		"the same, behind a forwarder":                      3132,
 	} {
 		t.Run(name, func(t *testing.T) { inBubble(t, drawWorld(seed).compare) })
 	}

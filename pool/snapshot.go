@@ -66,7 +66,7 @@ func (p *Pool) Snapshot() Snapshot {
 	p.catchUp(now)
 	s := Snapshot{
 		Name: p.name, Strategy: p.opts.Strategy.Name(), Available: p.view.available,
-		Held: p.queue.waiters.Len(), HeldTotal: p.queue.total, Hedges: p.hedges.total,
+		Held: p.queue.length(), HeldTotal: p.queue.total, Hedges: p.hedges.total,
 		Requests: p.arrivals, Retries: p.retries, Exhausted: p.exhausted, EventsDropped: p.events.droppedCount(),
 		Nodes: make([]NodeSnapshot, len(p.nodes)),
 	}

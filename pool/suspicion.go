@@ -99,7 +99,7 @@ func (p *Pool) recordContact(a *Attempt, now time.Time) {
 		s.lose(refusing, now)
 	case hangUp && s.contact > dropping && a.ticket.trial && p.checks(n):
 		s.lose(dropping, now)
-	case hangUp && !s.down() && p.checks(n) && n.watch.suspectsHangUp(now):
+	case hangUp && !s.down() && p.checks(n) && (v.Class == ClosedEarly || n.watch.suspectsHangUp(now)):
 		s.lose(hungUp, now)
 		if n.watch.clearAt = now.Add(tick); v.Class == ClosedEarly {
 			n.watch.clearAt = now.Add(drainTime)
@@ -118,11 +118,24 @@ func (p *Pool) recordContact(a *Attempt, now time.Time) {
 	}
 }
 
-// wastesWork reports whether a request seems to crash its handler after a node has spent time on it. That is so
-// if a node keeps hanging up and then answering its check. One that has stopped hangs up at once.
-func (p *Pool) wastesWork(a *Attempt, now time.Time) bool {
-	return a.Verdict.Class == Reset && a.request.hangUps >= 2 && a.Took > max(p.traffic.median.value()/2, tick) &&
-		slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.watch.quietFor > tick && now.Sub(n.watch.quietUntil) <= maxTolerance })
+// wastesWork reports whether a request seems to crash its handler after a node has spent time on it: two
+// nodes have taken a while to hang up, and the first has responded to others since.
+func (p *Pool) wastesWork(a *Attempt) bool {
+	isSlowHangUp := func(a *Attempt) bool {
+		return a != nil && a.Verdict.Class == Reset && a.Took > max(p.traffic.median.value()/2, tick)
+	}
+	first := a.earlier
+	return isSlowHangUp(a) && isSlowHangUp(first) && first.nodeIsUp() && first.Node.watch.heardAt.After(first.Start.Add(first.Took+tick))
+}
+
+// nodeIsUp reports whether an attempt's node is under no suspicion, and has not been away since.
+func (a *Attempt) nodeIsUp() bool {
+	return a.Node.state.contact == responding && a.ticket.returns == a.Node.state.returns
+}
+
+// repeatsFalseAlarm reports whether a node is being checked for a hang-up, as it was a moment ago in a false alarm.
+func (n *Node) repeatsFalseAlarm() bool {
+	return n.state.contact == hungUp && n.state.contactSince.Sub(n.watch.quietUntil) <= maxTolerance
 }
 
 // checkFirst has a node checked before a request that has met trouble spends what
@@ -204,7 +217,7 @@ func (p *Pool) mayRelieve(n, other *Node, now time.Time) bool {
 
 // moveRequests abandons the attempts that wait for a node in vain.
 func (p *Pool) moveRequests(n *Node, now time.Time) {
-	room := p.room() - p.queue.waiters.Len()
+	room := p.room() - p.queue.length()
 	for a := n.pending.first; a != nil; a = a.next {
 		waited := now.Sub(a.Start)
 		switch {
