@@ -106,14 +106,11 @@ func (b *breaker) hasten() time.Time {
 	return b.retryAt
 }
 
-// forgive forgets all but a few failures. One more opens the breaker again, if the other nodes have none.
-func (b *breaker) forgive(rules *Breaker) {
+// close forgets all but a few failures. One more opens it again, if the other nodes have none.
+func (b *breaker) close(now time.Time, rules *Breaker) {
 	for bits.OnesCount64(b.bits) >= rules.fewFailures() {
 		b.bits &^= 1 << (bits.Len64(b.bits) - 1)
 	}
-}
-
-func (b *breaker) close(now time.Time) {
 	b.run = 0
 	b.switchTo(Closed, now)
 }
@@ -166,7 +163,6 @@ func (b *breaker) recordSuccess(now time.Time, rules *Breaker) {
 	b.run, b.proofs, b.lastSuccess = 0, 0, now
 	// An open node gets a request only if no better one can take it.
 	if b.passedTrials += count(b.circuit == HalfOpen); b.circuit == Open || b.passedTrials >= rules.HalfOpenRequests {
-		b.forgive(rules)
-		b.close(now)
+		b.close(now, rules)
 	}
 }

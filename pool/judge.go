@@ -25,35 +25,32 @@ const (
 type peers struct {
 	count, open        int
 	failures, outcomes int
-	// The same, over as many of each one's latest outcomes as the judged node has failed in a row.
-	lateFailures, lateOutcomes int
-	bestRun                    int // of successes
+	bestRun            int // of successes
+	// lateRate is the lowest of their failure rates, over as many outcomes as the judged node has failed in a row.
+	lateRate float64
 }
 
-func (p *Pool) peersOf(judged *Node, now time.Time) (sum peers) {
+func (p *Pool) peersOf(judged *Node, now time.Time) peers {
+	run := min(max(judged.state.breaker.run, 1), 64)
+	sum := peers{lateRate: 1}
 	for _, n := range p.nodes {
 		switch b := &n.state.breaker; {
 		case n.record == judged.record || n.state.draining || n.state.contact != responding:
 		case b.circuit != Closed:
 			sum.open++
+		case now.Sub(b.last) >= peerMemory:
+			sum.count, sum.lateRate = sum.count+1, 0
 		default:
-			if sum.count++; now.Sub(b.last) < peerMemory {
-				failures, of := b.failures(64)
-				sum.failures, sum.outcomes = sum.failures+failures, sum.outcomes+of
-				failures, of = b.failures(min(judged.state.breaker.run, 64))
-				sum.lateFailures, sum.lateOutcomes = sum.lateFailures+failures, sum.lateOutcomes+of
-				sum.bestRun = max(sum.bestRun, b.successesInARow())
-			}
+			failures, of := b.failures(64)
+			late, _ := b.failures(run)
+			sum.count, sum.failures, sum.outcomes = sum.count+1, sum.failures+failures, sum.outcomes+of
+			sum.bestRun, sum.lateRate = max(sum.bestRun, b.successesInARow()), min(sum.lateRate, float64(late)/float64(run))
 		}
 	}
 	return sum
 }
 
 func (s peers) failureRate() float64 { return float64(s.failures) / float64(max(s.outcomes, 1)) }
-
-func (s peers) failAsOften(b *breaker) bool {
-	return s.count > 0 && s.failureRate() >= min(b.failureRate(), 0.5)
-}
 
 // whyOpen says what tells against a node that has just failed, or "" if it is not enough.
 func (p *Pool) whyOpen(n *Node, v *Verdict, now time.Time) string {
@@ -71,7 +68,6 @@ func (p *Pool) whyOpen(n *Node, v *Verdict, now time.Time) string {
 
 	switch {
 	case now.Before(b.neededUntil) && (!stopped || b.run < 4*rules.Failures):
-	case !rules.Reject && b.proofs <= 1 && others.failAsOften(b):
 	case inARow && (rules.Reject || (stopped || !v.shed()) && (proven || withinHalf && p.runStandsOut(b, others))):
 		return fmt.Sprintf("%d failures in a row", b.run)
 	case withinHalf && p.rateStandsOut(b, others):
@@ -82,7 +78,7 @@ func (p *Pool) whyOpen(n *Node, v *Verdict, now time.Time) string {
 
 // runStandsOut goes by the peers' latest outcomes too, since a burst of bad requests gives every node a run at once.
 func (p *Pool) runStandsOut(b *breaker, others peers) bool {
-	rate := max(others.failureRate(), float64(others.lateFailures)/float64(max(others.lateOutcomes, 1)))
+	rate := max(others.failureRate(), others.lateRate)
 	return b.run >= p.opts.Breaker.Failures && math.Pow(rate, float64(b.run)) < byChance
 }
 
@@ -145,15 +141,17 @@ func (p *Pool) reconsider(now time.Time) {
 		switch {
 		case strained && p.strain > rate/float64(others.count+1) || queueing && !b.isFailing():
 			cause, b.neededUntil = "the other nodes can't carry its share", now.Add(b.recovery(&p.opts.Breaker))
-		case others.failAsOften(b) && (b.proofs <= 1 || !b.isFailing()):
-			cause = "the other nodes fail as often"
+		case others.count > 0 && others.failureRate() >= min(rate, 0.5) && !p.runStandsOut(b, others) && (b.proofs <= 1 || !b.isFailing()):
+			// Its failures stay on record. The next node then does not stand out beside it, and if
+			// this one is broken, its run goes on until chance can't explain it.
+			p.change(n, now, "the other nodes fail as often", func(s *state) { s.breaker.switchTo(Closed, now) })
+			continue
 		case others.open >= others.count && !b.isFailing() && p.view.present > 1:
 			cause = "too few other nodes are left"
 		default:
 			continue
 		}
-		// Its failures stay on record, or the next node would stand out beside it.
-		p.change(n, now, cause, func(s *state) { s.breaker.close(now) })
+		p.change(n, now, cause, func(s *state) { s.breaker.close(now, &p.opts.Breaker) })
 	}
 }
 

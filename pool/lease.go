@@ -49,6 +49,10 @@ func (p *Pool) Acquire(ctx context.Context, req *Request) (a *Attempt, err error
 			}
 			continue
 		}
+		if full && req.held-heldBefore >= maxLastWait && p.waitsLast(req, now) {
+			p.giveUp(req, "the nodes have no room for a retry", now)
+			return nil, ErrUnavailable
+		}
 		if err = p.mayWait(req, full, now); err == nil {
 			if now, err = p.wait(ctx, req, full, now); err != nil {
 				return nil, err

@@ -38,7 +38,8 @@ type Pool struct {
 		took time.Duration
 		at   time.Time
 	}
-	restTrial *Attempt // see lastResort
+	restTrial   *Attempt  // see lastResort
+	vainRetryAt time.Time // see waitsLast
 
 	running, ticking                   bool // see Run
 	hadNodes, probePathWrong           bool

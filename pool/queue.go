@@ -16,7 +16,7 @@ const overloadShare = 0.05
 // queue has the requests that wait for a node to come back, or to have room.
 type queue struct {
 	waiters list.List    // of *waiter, in order of arrival
-	retries list.List    // the same for those that go last: see [Pool.isOnTop]
+	retries list.List    // the same for those that go last: see [Pool.waitsLast]
 	count   atomic.Int64 // of both, for a look without the lock
 	woken   int          // requests that are on their way from here to a node
 	blocked bool         // some waiter lacks nothing but room
@@ -180,7 +180,8 @@ func (p *Pool) wait(ctx context.Context, req *Request, forRoom bool, now time.Ti
 		req.waitSince = now
 		q.total++
 	}
-	q.add(w, forRoom && p.isOnTop(req))
+	last := forRoom && p.waitsLast(req, now)
+	q.add(w, last)
 	defer q.remove(w) // after a panic in OnHold too
 	if !forRoom && !p.view.checking {
 		p.beginHold(now)
@@ -191,6 +192,9 @@ func (p *Pool) wait(ctx context.Context, req *Request, forRoom bool, now time.Ti
 
 	later, err, onHold := now, ctx.Err(), req.OnHold
 	declinedFor := p.declinedFor(req)
+	if last {
+		declinedFor = min(declinedFor, maxLastWait)
+	}
 	// The deadline moves out when a node returns, and the waiter keeps its place.
 	for left := p.waitDeadline(req, now).Sub(now); left > 0 && w.place != nil && err == nil; {
 		p.sleep(ctx, w, min(left, declinedFor-later.Sub(now)), onHold)

@@ -53,6 +53,8 @@ func (p *Pool) settle(a *Attempt, proposal retryProposal, now time.Time) (pause 
 	}
 	if a.earlier != nil && v.Outcome == Success && v.Status < 400 {
 		p.learnFromRetry(a, now)
+	} else if a.ticket.onTop && a.failedWhileUp() {
+		p.vainRetryAt = now
 	}
 	if v.Outcome != Success || v.shed() {
 		p.reconsider(now)

@@ -13,6 +13,9 @@ import (
 // maxOwed bounds the burst that a node gets after it has had less than its share.
 const maxOwed = 2
 
+// maxLastWait leaves time to find out that a node which seemed up has stopped.
+const maxLastWait = time.Second
+
 type share struct {
 	part     float64 // of the pool's requests
 	owed     float64 // less than zero while it works on more than its share
@@ -47,12 +50,20 @@ func (p *Pool) charge(n *Node) {
 	n.share.owed, n.share.arrivals = max(p.owedTo(n)-1, -float64(n.pending.count-n.pending.onTop)), p.arrivals
 }
 
-// isOnTop reports whether a request's next attempt uses up no share, and waits behind the other requests.
-// One that has failed on a node which is up may fail everywhere, and its client may send any number of them.
+// isOnTop reports whether a request's next attempt uses up no share. One that has failed on a
+// node which is up may fail everywhere, and its client may send any number of them.
 func (p *Pool) isOnTop(req *Request) bool {
-	return p.opts.Concurrency == 0 && !p.hold.active && slices.ContainsFunc(req.Attempts, func(a *Attempt) bool {
-		return a.Verdict.Sent && a.Verdict.Outcome == Failure && (a.nodeIsUp() || a.Node.repeatsFalseAlarm())
-	})
+	return p.opts.Concurrency == 0 && !p.hold.active && slices.ContainsFunc(req.Attempts, (*Attempt).failedWhileUp)
+}
+
+func (a *Attempt) failedWhileUp() bool {
+	return a.Verdict.Sent && a.Verdict.Outcome == Failure && (a.nodeIsUp() || a.Node.repeatsFalseAlarm())
+}
+
+// waitsLast reports whether such a retry waits for room behind the other requests, and ends after
+// maxLastWait. That is so while some retries fail as the attempts before them did.
+func (p *Pool) waitsLast(req *Request, now time.Time) bool {
+	return now.Sub(p.vainRetryAt) < budgetSeconds*time.Second && p.isOnTop(req)
 }
 
 // getsShare reports whether a node's share passes the limit that was found for it. Under

@@ -217,7 +217,7 @@ func (p *Pool) mayRelieve(n, other *Node, now time.Time) bool {
 
 // moveRequests abandons the attempts that wait for a node in vain.
 func (p *Pool) moveRequests(n *Node, now time.Time) {
-	room := p.room() - p.queue.length()
+	room := p.room() - p.queue.waiters.Len()
 	for a := n.pending.first; a != nil; a = a.next {
 		waited := now.Sub(a.Start)
 		switch {
