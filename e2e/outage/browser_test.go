@@ -52,6 +52,7 @@ func openShop(t *testing.T, routeKeys string) *shop {
 }
 
 func (s *shop) start() {
+	s.t.Helper()
 	socket, err := net.Listen("tcp", s.address)
 	rig.Must(s.t, err)
 	server := &http.Server{Handler: s}

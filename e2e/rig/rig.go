@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -91,8 +92,7 @@ func FreeAddress(t testing.TB) string {
 		if err != nil {
 			continue
 		}
-		if l, err := options.Listen(context.Background(), "tcp", address); err == nil {
-			Must(t, l.Close())
+		if canListen(address) {
 			t.Cleanup(func() { _ = mark.Close() })
 			return address
 		}
@@ -100,4 +100,13 @@ func FreeAddress(t testing.TB) string {
 	}
 	t.Fatal("no free port")
 	return ""
+}
+
+// canListen lets no program start meanwhile, since a child has a copy of every
+// socket until its exec, and that copy would go on listening.
+func canListen(address string) bool {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	l, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+	return err == nil && l.Close() == nil
 }
