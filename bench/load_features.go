@@ -68,11 +68,11 @@ func presentCertificate(r *rig, t *http.Transport) {
 	}
 }
 
-func sendProxyHeader(_ *rig, t *http.Transport) {
+func sendProxyHeader(r *rig, t *http.Transport) {
 	t.DisableKeepAlives = true
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err == nil {
+		if err == nil && address != r.setup.Admin {
 			_, err = io.WriteString(conn, "PROXY TCP4 192.0.2.1 127.0.0.1 4000 80\r\n")
 		}
 		return conn, err
