@@ -29,6 +29,8 @@ type Request struct {
 	// ResponseTimeout limits the wait for the final head, and IdleTimeout each
 	// wait for a piece of the body.
 	ResponseTimeout, IdleTimeout time.Duration
+	// Urgent makes the end of the context take effect at once.
+	Urgent bool
 	// OnInformational, if set, receives each 1xx response.
 	OnInformational func(status int, header Fields)
 }
@@ -39,15 +41,18 @@ type ClientConn struct {
 	conn net.Conn
 	in   input
 	used bool
+	slow bool // the last request lasted long enough to need a watch
 
 	read, write deadline
 
 	// The request in progress.
 	ctx         context.Context
+	began       time.Time
 	headBy      time.Time // zero once the head is in
 	idleTimeout time.Duration
 	// A request starts with a brief deadline and no other means to end it. Only
-	// if that passes does it pay for watching its context.
+	// if that passes does it pay for watching its context. After a slow request the
+	// next is watched from its start, which costs less than a deadline that passes.
 	stopWatch func() bool
 	heard     bool
 
@@ -67,10 +72,14 @@ func NewClientConn(conn net.Conn) *ClientConn {
 func (c *ClientConn) RoundTrip(ctx context.Context, req *Request, resp *Response) error {
 	now := clock()
 	c.ctx, c.idleTimeout, c.heard = ctx, req.IdleTimeout, false
-	c.headBy = now.Add(req.ResponseTimeout)
+	c.began, c.headBy = now, now.Add(req.ResponseTimeout)
 	c.body = clientBody{}
-	if brief := min(watchAfter, req.ResponseTimeout, req.IdleTimeout) / 2; c.read.after(now, brief, brief) {
-		_ = c.conn.SetReadDeadline(c.read.at)
+	if req.Urgent || c.slow {
+		c.stopWatch = context.AfterFunc(ctx, c.Interrupt)
+		c.readWithin(now, req.ResponseTimeout, 0)
+	} else {
+		brief := min(watchAfter, req.ResponseTimeout, req.IdleTimeout) / 2
+		c.readWithin(now, brief, brief)
 	}
 
 	out := newOutput()
@@ -78,6 +87,9 @@ func (c *ClientConn) RoundTrip(ctx context.Context, req *Request, resp *Response
 	AwaitTurn(len(out.b))
 	writeErr := c.send(out.b, now)
 	out.release()
+	if writeErr != nil && ctx.Err() != nil {
+		return ctx.Err() // the watch may have closed the connection, which says nothing of the node
+	}
 	if writeErr == ErrStale || isTimeout(writeErr) { //nolint:errorlint // never wrapped
 		return writeErr
 	}
@@ -182,10 +194,14 @@ func (c *ClientConn) await(read func() error) error {
 	if !c.headBy.IsZero() {
 		limit, slack = c.headBy.Sub(now), 0
 	}
-	if c.read.after(now, limit, slack) {
+	c.readWithin(now, limit, slack)
+	return read()
+}
+
+func (c *ClientConn) readWithin(now time.Time, d, slack time.Duration) {
+	if c.read.after(now, d, slack) {
 		_ = c.conn.SetReadDeadline(c.read.at)
 	}
-	return read()
 }
 
 // Heard reports whether any byte of a response to the last request arrived.
@@ -198,6 +214,7 @@ func (c *ClientConn) Finish() (reusable bool) {
 	if c.stopWatch != nil && !c.stopWatch() {
 		reusable = false
 	}
+	c.slow = c.stopWatch != nil && time.Since(c.began) >= watchAfter/2
 	c.ctx, c.stopWatch = nil, nil
 	c.in.discard()
 	if !reusable {

@@ -9,8 +9,8 @@ import (
 )
 
 // Parking waits for silent sockets, so that they need no goroutine each: a stack costs
-// more than all else in a tunnel. It has one goroutine and one descriptor while any
-// socket is parked. The zero value is ready.
+// more than all else in a tunnel. It also waits for the clients of slow requests to hang up.
+// It has one goroutine and one descriptor while any socket is parked. The zero value is ready.
 type Parking struct {
 	mu     sync.Mutex
 	epoll  *os.File // nil while nothing is parked
@@ -20,7 +20,12 @@ type Parking struct {
 
 // park calls resume on a new goroutine once the socket can be read or has been closed. If
 // it can't wait for the socket, it returns false.
-func (p *Parking) park(s *Socket, resume func()) (parked bool) {
+func (p *Parking) park(s *Socket, resume func()) bool { return p.add(s, unix.EPOLLIN, resume) }
+
+// onHangUp is park that waits for the peer to stop sending. The socket stays in use meanwhile.
+func (p *Parking) onHangUp(s *Socket, f func()) bool { return p.add(s, unix.EPOLLRDHUP, f) }
+
+func (p *Parking) add(s *Socket, events uint32, resume func()) (parked bool) {
 	if s.raw == nil {
 		return false
 	}
@@ -31,7 +36,7 @@ func (p *Parking) park(s *Socket, resume func()) (parked bool) {
 		return false
 	}
 	_ = s.raw.Control(func(fd uintptr) {
-		event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)}
+		event := unix.EpollEvent{Events: events, Fd: int32(fd)}
 		if parked = unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, int(fd), &event) == nil; parked {
 			p.parked[event.Fd] = resume
 		}
@@ -40,7 +45,7 @@ func (p *Parking) park(s *Socket, resume func()) (parked bool) {
 	return parked
 }
 
-// unpark resumes a socket that is about to be closed, if it is parked.
+// unpark resumes a socket now, if it is parked.
 func (p *Parking) unpark(s *Socket) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -54,3 +54,28 @@ func TestAParkedTunnelEndsWhenEitherSideCloses(t *testing.T) {
 		awaitParked(t, &s.parking, 0)
 	}
 }
+
+func TestOneWaitForAHangUpServesAConnectionUntilItBecomesATunnel(t *testing.T) {
+	parks := make(chan bool)
+	s := newSite(t, testOptions(), false, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" {
+			r.Context().Done()
+			<-parks
+			return
+		}
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		lane, _ := conn.(*Hijacked)
+		parks <- lane.Parking().park(SocketOf(lane.Conn), func() {})
+	})
+	c := s.dial(t)
+	for range 3 {
+		c.send(get)
+		awaitParked(t, &s.parking, 1)
+		parks <- true
+		c.expect(t, "200 ")
+	}
+	c.send("GET /tunnel HTTP/1.1\r\nHost: x\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+	if !<-parks {
+		t.Error("the tunnel could not be parked")
+	}
+}

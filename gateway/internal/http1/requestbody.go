@@ -50,7 +50,7 @@ func (b *Body) Read(p []byte) (n int, err error) {
 
 func (b *Body) consumed(n int64) (all bool) {
 	if all = b.remaining.Add(-n) == 0; all {
-		b.x.bodyEnded()
+		b.x.considerWatch()
 	}
 	return all
 }

@@ -344,6 +344,41 @@ func TestWatchingForADepartureLosesNoPipelinedByte(t *testing.T) {
 	})
 }
 
+func TestADepartureIsNoticedAfterSlowRequests(t *testing.T) {
+	const long = "GET /long HTTP/1.1\r\nHost: x\r\n\r\n"
+	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
+		outcomes := make(chan error, 1)
+		s := newSite(t, opts, secure, func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			select {
+			case <-r.Context().Done():
+			case <-time.After(map[string]time.Duration{"/": 2 * watchAfter, "/long": waitLimit}[r.URL.Path]):
+			}
+			outcomes <- r.Context().Err()
+		})
+		for name, leave := range map[string]func(client){
+			"at once":       func(c client) { c.send(long) },
+			"later":         func(c client) { c.send(long); time.Sleep(2 * watchAfter) },
+			"after a pause": func(c client) { time.Sleep(4 * parkAfter); c.send(long) },
+			"after a body":  func(c client) { c.send("POST /long HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n\r\nhi") },
+		} {
+			c := s.dial(t)
+			for range 2 {
+				c.send(get)
+				c.expect(t, "200 ")
+				must(t, <-outcomes)
+			}
+			leave(c)
+			must(t, CloseWrite(c.Conn)) // over TLS this sends an alert, and no FIN
+			if <-outcomes == nil {
+				t.Errorf("a client that left %s was not noticed", name)
+			}
+			must(t, c.Close())
+		}
+		awaitParked(t, &s.parking, 0)
+	})
+}
+
 func TestAResponseThatFallsShortEndsTheConnection(t *testing.T) {
 	everyWay(t, func(t *testing.T, opts ServerOptions, secure bool) {
 		s := newSite(t, opts, secure, func(w http.ResponseWriter, r *http.Request) {

@@ -45,6 +45,10 @@ type serverConn struct {
 	afterPost   bool
 	// pipelines means that the client has sent a request before it had the last response.
 	pipelines bool
+
+	// current is nil while the connection is idle.
+	current atomic.Pointer[serverRequest]
+	hangUp  atomic.Int32 // see [serverConn.awaitHangUp]
 }
 
 func (c *serverConn) start(proxied bool) {
@@ -90,6 +94,8 @@ func (c *serverConn) resume(wait time.Duration) {
 func (c *serverConn) serve() {
 	x := newServerRequest(c)
 	defer x.cancel()
+	c.current.Store(x)
+	defer c.current.CompareAndSwap(x, nil)
 	endResponse := func() bool { return x.flushPending() == nil && c.phase.CompareAndSwap(busy, waiting) }
 	for served := 0; c.phase.Swap(busy) != closed; served++ {
 		if !c.used.Load() {

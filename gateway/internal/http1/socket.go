@@ -79,10 +79,14 @@ func (s *Socket) Close() error {
 	if state := s.state.Load(); state != nil {
 		_ = (*state).Close()
 	}
+	s.unpark()
+	return s.Conn.Close()
+}
+
+func (s *Socket) unpark() {
 	if p := s.parking.Load(); p != nil {
 		p.unpark(s)
 	}
-	return s.Conn.Close()
 }
 
 // RemoteAddr is the client's, if a proxy has said who that is.

@@ -66,6 +66,7 @@ type Hijacked struct {
 // when the handler returns, and the returned reader has nothing read ahead.
 func (x *serverRequest) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	x.stopWatching()
+	x.peer.socket.unpark() // a tunnel parks it for itself
 	x.hijacked = true
 	x.conn.setOnHalt(x.cancel)
 	conn := &Hijacked{upgrade(&x.conn.in), x}

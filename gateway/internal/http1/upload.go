@@ -27,7 +27,8 @@ type Upload struct {
 // by closing the connection. With [ErrStale] nothing was sent. After any other error a
 // response may still come, so go on with [ClientConn.ReadHead].
 func (c *ClientConn) Open(ctx context.Context, req *Request, length int64) (*Upload, error) {
-	c.ctx, c.idleTimeout, c.headBy, c.heard = ctx, forever, clock().Add(forever), false
+	c.began = clock()
+	c.ctx, c.idleTimeout, c.headBy, c.heard = ctx, forever, c.began.Add(forever), false
 	c.body, c.read, c.write = clientBody{}, deadline{}, deadline{}
 	_ = c.conn.SetDeadline(time.Time{})
 	if c.used && !c.quiet() {

@@ -57,14 +57,19 @@ func (x *serverRequest) begin() {
 	x.mu.Unlock()
 }
 
-func (x *serverRequest) bodyEnded() {
+// considerWatch follows the end of the body, and a hang-up.
+func (x *serverRequest) considerWatch() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.scheduleWatch()
 }
 
 func (x *serverRequest) scheduleWatch() {
-	if x.inHandler && x.wanted && x.timer == nil && x.body.remaining.Load() == 0 {
+	switch {
+	case !x.inHandler || !x.wanted || x.timer != nil || x.body.remaining.Load() > 0:
+	case x.conn.hangUp.Load() == hangUpAwaited:
+		x.setReadDeadline(time.Time{}) // it would wake the process for nothing
+	default:
 		x.done = make(chan struct{})
 		x.timer = time.AfterFunc(watchAfter-time.Since(x.began), x.watch)
 	}
@@ -73,12 +78,14 @@ func (x *serverRequest) scheduleWatch() {
 func (x *serverRequest) watch() {
 	defer close(x.done)
 	x.mu.Lock()
-	late := !x.inHandler
-	if !late {
+	reads := x.inHandler && !x.conn.awaitHangUp()
+	if reads {
 		x.setReadDeadline(time.Time{})
+	} else {
+		x.timer = nil
 	}
 	x.mu.Unlock()
-	if late {
+	if !reads {
 		return
 	}
 	// A byte is the start of a pipelined request, so the client is there.
@@ -86,6 +93,32 @@ func (x *serverRequest) watch() {
 	if x.readAhead, err = x.conn.conn.Read(x.ahead[:]); x.readAhead == 0 && !isTimeout(err) {
 		x.cancel()
 	}
+}
+
+// The states of a connection's wait for a hang-up.
+const (
+	hangUpUnwatched int32 = iota
+	hangUpAwaited
+	hangUpPossible // it has come, or can't be waited for
+)
+
+// awaitHangUp reports whether the kernel will tell of a hang-up. Until it does, no request on
+// the connection needs a timer or a goroutine. That is not enough for TLS, where a client
+// may leave with an alert alone and keep its socket open.
+func (c *serverConn) awaitHangUp() bool {
+	if c.in.direct == nil || !c.hangUp.CompareAndSwap(hangUpUnwatched, hangUpAwaited) {
+		return false
+	}
+	awaited := c.server.parking.onHangUp(c.in.direct, func() {
+		c.hangUp.Store(hangUpPossible)
+		if x := c.current.Load(); x != nil {
+			x.considerWatch()
+		}
+	})
+	if !awaited {
+		c.hangUp.Store(hangUpPossible)
+	}
+	return awaited
 }
 
 func (x *serverRequest) stopWatching() {

@@ -11,7 +11,8 @@ import (
 	"example.com/poolgate/gateway/internal/http1"
 )
 
-// watchAfter is how long a call runs before it pays for watching its context.
+// watchAfter is how long a call runs before it pays for watching its context. After a slow
+// call the next is watched from its start, which costs less than a timer that fires.
 const watchAfter = 25 * time.Millisecond
 
 // Request is a request on the client lane.
@@ -55,9 +56,9 @@ type ClientStream struct {
 }
 
 type call struct {
-	ctx       context.Context
-	watchFrom instant
-	stopWatch func() bool
+	ctx              context.Context
+	began, watchFrom instant
+	stopWatch        func() bool
 	// shared means that another goroutine may have the stream, so it is not used again.
 	shared bool
 
@@ -88,10 +89,10 @@ func (c *ClientConn) Open(ctx context.Context, r *Request) (*ClientStream, error
 	}
 	s, began := c.newStream(), now()
 	s.call = call{
-		ctx: ctx, watchFrom: began + watchAfter, shared: r.Streams, method: r.Method,
+		ctx: ctx, began: began, watchFrom: began + watchAfter, shared: r.Streams, method: r.Method,
 		responseTimeout: r.ResponseTimeout, idleTimeout: r.IdleTimeout, movedAt: began, firstBatch: c.batch,
 	}
-	if r.Urgent {
+	if r.Urgent || c.slow {
 		s.watchFrom = began
 	}
 	fields := append(s.header[:0], r.Header...)
@@ -173,6 +174,7 @@ func (s *ClientStream) Release() {
 	defer c.mu.Unlock()
 	s.reset(wire.ErrCodeCancel, context.Canceled)
 	s.recycle()
+	c.slow = s.stopWatch != nil && now()-s.began >= watchAfter
 	if s.shared || interrupted || c.parked || c.err != nil {
 		s.stopTimers()
 		return

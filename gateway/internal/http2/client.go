@@ -41,6 +41,7 @@ type ClientConn struct {
 	// draining means that it takes no more streams, and closes after the last.
 	draining bool
 	goneAway bool
+	slow     bool // the last call to end had outlasted watchAfter
 	spare    []*ClientStream
 }
 

@@ -19,13 +19,52 @@ import (
 	"example.com/poolgate/pool"
 )
 
+// slowly is long enough for the lanes to watch the next request on a connection from its start.
+const slowly = 80 * time.Millisecond
+
+func TestARequestAfterASlowOneIsServedCancelledAndTimedOutAsAnyOther(t *testing.T) {
+	bothWays(t, func(g *rig) {
+		started, ended := make(chan bool, 1), make(chan bool, 1)
+		g.route.Retry.Max, g.route.Timeouts.Response = 0, 3*time.Second
+		g.start(g.node(func(w http.ResponseWriter, r *http.Request) {
+			switch r.URL.Path {
+			case "/slow":
+				time.Sleep(slowly)
+			case "/hang":
+				started <- true
+				hang(w, r)
+				ended <- true
+			}
+			_, _ = io.WriteString(w, r.RemoteAddr)
+		}))
+		conn := g.do("GET", "/slow", "").text
+		for _, path := range []string{"/slow", "/", "/", "/slow"} {
+			g.expect(g.do("GET", path, ""), 200, conn)
+		}
+
+		w := g.dial()
+		w.send("GET /hang HTTP/1.1\r\nHost: x\r\n\r\n")
+		receive(g, started)
+		g.must(w.Close())
+		receive(g, ended)
+		equal(g, "status", g.do("GET", "/slow", "").StatusCode, 200)
+		g.expectNoFailures()
+
+		g.expectRefusal(g.do("GET", "/hang", ""), 504, "timeout")
+	})
+}
+
 func TestAConnectionThatTheNodeClosedIsNeverUsed(t *testing.T) {
 	bothWays(t, func(g *rig) {
 		hangUp, closed := make(chan bool), make(chan bool)
+		var served atomic.Int64
 		g.route.Retry.Max = 0
 		g.start(g.rawNode(func(w *wire) {
 			if r, err := http.ReadRequest(w.Reader); err == nil {
 				_, _ = io.Copy(io.Discard, r.Body)
+			}
+			if served.Add(1)%3 == 0 {
+				time.Sleep(slowly)
 			}
 			w.send(okResponse)
 			<-hangUp

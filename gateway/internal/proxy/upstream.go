@@ -242,15 +242,11 @@ func (u *Upstream) sendOnLane(ctx context.Context, call *Call, response *Respons
 		}
 		conn = http1.NewClientConn(socket)
 	}
-	var stopWatch func() bool
-	if call.racing { // the lane itself starts to watch a context only after a while
-		stopWatch = context.AfterFunc(ctx, conn.Interrupt)
-	}
 	request := http1.Request{
 		Method: call.Method, Target: call.Target, Host: cmp.Or(call.Host, u.host),
 		Header: call.Header, Spelling: call.spelling, Body: call.Body, Chunked: call.chunked, Upgrade: call.upgrade,
 		ResponseTimeout: call.Timeouts.Response, IdleTimeout: call.Timeouts.Idle,
-		OnInformational: call.onInformational,
+		Urgent: call.racing, OnInformational: call.onInformational,
 	}
 	var body responseBody = laneBody{conn}
 	var err error
@@ -258,9 +254,6 @@ func (u *Upstream) sendOnLane(ctx context.Context, call *Call, response *Respons
 		err = conn.RoundTrip(ctx, &request, &response.Response)
 	} else {
 		body, err = uploadOnLane(ctx, conn, request, call, response)
-	}
-	if stopWatch != nil && !stopWatch() {
-		err = net.ErrClosed
 	}
 	if err == nil {
 		response.open(u, call, body)
