@@ -41,7 +41,7 @@ type backend struct {
 	frozen atomic.Bool
 
 	active, refused atomic.Int64
-	answered        atomic.Int64 // on /slow
+	answered        atomic.Int64 // on /quick and /slow
 	lastAsked       atomic.Int64 // when an LLM call last arrived, in Unix nanoseconds
 
 	mu   sync.Mutex
@@ -58,11 +58,13 @@ func (b *backend) start() error {
 	mux.HandleFunc("/", b.work)
 	mux.HandleFunc("/healthz", func(_ http.ResponseWriter, r *http.Request) { b.hangIfFrozen(r) })
 	mux.HandleFunc("/items/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
-	mux.HandleFunc("/slow", func(w http.ResponseWriter, _ *http.Request) {
-		time.Sleep(100 * time.Millisecond)
-		fmt.Fprint(w, small)
-		b.answered.Add(1)
-	})
+	for path, delay := range map[string]time.Duration{"/quick": 0, "/slow": 100 * time.Millisecond} {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			time.Sleep(delay)
+			fmt.Fprint(w, small)
+			b.answered.Add(1)
+		})
+	}
 	mux.HandleFunc("/sse", func(w http.ResponseWriter, _ *http.Request) {
 		for range events {
 			sendEvent(w, event)

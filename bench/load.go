@@ -30,6 +30,8 @@ type load struct {
 	headers     []string
 	connections int // 0 means 64
 	streams     int // for each connection, over HTTP/2; 0 means HTTP/1.1
+	// pause is how long a wrk client waits, on average, before each request.
+	pause time.Duration
 	// ramp is extra time for opening many connections. CPU and throughput leave it out,
 	// by counting requests at the backend, so it needs goBackend.
 	ramp      time.Duration
@@ -254,7 +256,7 @@ func (l *load) runWrk(ctx context.Context, r *rig, argv []string, d time.Duratio
 		return t, err
 	}
 	out, err := r.runTool(ctx, d, append(argv, "-d", strconv.Itoa(int(d.Seconds())+2), "--timeout", "10",
-		"-s", "wrk.lua", "--", strconv.Itoa(l.post), strconv.Itoa(r.setup.Routes), strconv.Itoa(l.chunk))...)
+		"-s", "wrk.lua", "--", strconv.Itoa(l.post), strconv.Itoa(r.setup.Routes), strconv.Itoa(l.chunk), fmt.Sprint(l.pause.Milliseconds()))...)
 	if err != nil {
 		return t, err
 	}

@@ -46,6 +46,12 @@ func untunedRows() []row {
 	untuned := func(name, title string, s setup, l load) row {
 		return row{name: name, title: title, entrants: entrants(s, withGoPeers()...), load: &l, targets: []target{cpuAtMost(1, bestGo)}}
 	}
+	waiting := func(name, title string, l load) row {
+		l.connections, l.ramp, l.goBackend = 2000, 1500*time.Millisecond, true
+		r := untuned(name, title, setup{}, l)
+		r.entrants = entrants(setup{}, everyProxy()...)
+		return r
+	}
 	cookies := "Cookie: " + strings.Repeat("c="+smallBody()[:1016]+"; ", 8) + "last=1"
 	return []row{
 		untuned("tls", "GET over HTTP/1.1 and TLS", setup{TLS: true}, load{path: "/small"}),
@@ -53,7 +59,8 @@ func untunedRows() []row {
 		untuned("sse", "SSE, ten events a response", setup{}, load{path: "/sse", want: strings.Repeat(event, events), goBackend: true}),
 		untuned("close", "A new connection for each request", setup{}, load{path: "/small", headers: []string{"Connection: close"}}),
 		untuned("cookies", "8 KB of cookies", setup{}, load{path: "/cookies", headers: []string{cookies}}),
-		untuned("slow", "A 100 ms backend, 2,000 connections", setup{}, load{path: "/slow", connections: 2000, ramp: 1500 * time.Millisecond, goBackend: true}),
+		waiting("slow", "A 100 ms backend, 2,000 connections", load{path: "/slow"}),
+		waiting("paced", "2,000 clients that pause for 200 ms between requests", load{path: "/quick", pause: 200 * time.Millisecond}),
 		untuned("cores", "GET with both cores", setup{BothCores: true}, load{path: "/small"}),
 	}
 }

@@ -1,7 +1,11 @@
--- Arguments: the size of a POST's body, the number of routes to spread requests over, and
--- the size of the body's chunks. A file named tokens has values for Authorization.
+-- Arguments: the size of a POST's body, the number of routes to spread requests over, the size
+-- of the body's chunks, and the mean pause in ms. A file named tokens has values for Authorization.
 function init(args)
   local size, routes, chunk = tonumber(args[1]), tonumber(args[2]), tonumber(args[3])
+  local pause = tonumber(args[4])
+  if pause > 0 then
+    delay = function() return math.random(pause / 2, pause * 3 / 2) end
+  end
   if chunk > 0 then
     wrk.method, wrk.headers["Transfer-Encoding"] = "POST", "chunked"
   elseif size > 0 then
