@@ -92,6 +92,7 @@ func (c *serverConn) resume(wait time.Duration) {
 
 // serve answers requests while they keep coming. At least a byte is buffered.
 func (c *serverConn) serve() {
+	GrowStack()
 	x := newServerRequest(c)
 	defer x.cancel()
 	c.current.Store(x)

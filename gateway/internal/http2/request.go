@@ -107,6 +107,7 @@ func (s *serverStream) onAbort() {
 }
 
 func (s *serverStream) work() {
+	http1.GrowStack()
 	c := s.server
 	for range s.assigned {
 		completed := s.handle()
