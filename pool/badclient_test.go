@@ -117,3 +117,36 @@ func TestARetryDoesNotStarveBehindABadClientsRetries(t *testing.T) {
 		}
 	})
 }
+
+func TestAFaultThatAllNodesSharedDoesNotLengthenTheNextOpening(t *testing.T) {
+	for _, lag := range []int{0, 45, 150} {
+		checked(t, "abc", inTurn, func(c *cluster) {
+			send := func(n int) {
+				for range n {
+					c.get()
+					time.Sleep(10 * time.Millisecond)
+				}
+			}
+			send(300)
+			for _, id := range "abc" {
+				c.respond(string(id), broken)
+			}
+			send(300)
+			if changes := len(c.eventsOf(CircuitChanged)); changes > 6 {
+				c.Errorf("%d changes of three breakers", changes)
+			}
+			c.restore("a")
+			c.restore("b")
+			send(lag)
+			c.restore("c")
+			send(1000)
+			c.respond("c", broken)
+			send(15)
+			c.restore("c")
+			send(2500)
+			if circuit := c.Snapshot().Nodes[2].Circuit; circuit != Closed {
+				c.Errorf("25 s after a brief fault the breaker is %s", circuit)
+			}
+		})
+	}
+}

@@ -68,12 +68,19 @@ func (p *Pool) whyOpen(n *Node, v *Verdict, now time.Time) string {
 
 	switch {
 	case now.Before(b.neededUntil) && (!stopped || b.run < 4*rules.Failures):
+	case !rules.Reject && p.failsLike(b, others):
 	case inARow && (rules.Reject || (stopped || !v.shed()) && (proven || withinHalf && p.runStandsOut(b, others))):
 		return fmt.Sprintf("%d failures in a row", b.run)
 	case withinHalf && p.rateStandsOut(b, others):
 		return fmt.Sprintf("%d of %d requests failed, against %.0f%% on the other nodes", failures, of, 100*others.failureRate())
 	}
 	return ""
+}
+
+// failsLike reports whether a node's peers do no better than it does.
+func (p *Pool) failsLike(b *breaker, others peers) bool {
+	return others.count > 0 && others.failureRate() >= min(b.failureRate(), 0.5) && !p.runStandsOut(b, others) &&
+		(b.proofs <= 1 || b.run < failingRun)
 }
 
 // runStandsOut goes by the peers' latest outcomes too, since a burst of bad requests gives every node a run at once.
@@ -141,9 +148,11 @@ func (p *Pool) reconsider(now time.Time) {
 		switch {
 		case strained && p.strain > rate/float64(others.count+1) || queueing && !b.isFailing():
 			cause, b.neededUntil = "the other nodes can't carry its share", now.Add(b.recovery(&p.opts.Breaker))
-		case others.count > 0 && others.failureRate() >= min(rate, 0.5) && !p.runStandsOut(b, others) && (b.proofs <= 1 || !b.isFailing()):
+		case p.failsLike(b, others):
 			// Its failures stay on record. The next node then does not stand out beside it, and if
 			// this one is broken, its run goes on until chance can't explain it.
+			// Nor does this opening lengthen the next.
+			b.opens = 0
 			p.change(n, now, "the other nodes fail as often", func(s *state) { s.breaker.switchTo(Closed, now) })
 			continue
 		case others.open >= others.count && !b.isFailing() && p.view.present > 1:

@@ -8,7 +8,8 @@ import (
 // A node has up to three limits. A fixed one counts requests until they are
 // released, and is never passed. The pace of a release (pace.go) and the one that
 // the pool finds (autolimit.go) count them until they are settled, so that streams
-// take no room. Those two only make a request wait: one that can't is sent anyway.
+// take no room. Those two only make a request wait: one that can't is sent anyway,
+// unless it is a retry that [Pool.waitsLast].
 
 const noLimit = math.MaxInt32
 

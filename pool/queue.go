@@ -16,7 +16,7 @@ const overloadShare = 0.05
 // queue has the requests that wait for a node to come back, or to have room.
 type queue struct {
 	waiters list.List    // of *waiter, in order of arrival
-	retries list.List    // the same for those that go last: see [Pool.waitsLast]
+	retries list.List    // those that go last, as they began to wait: see [Pool.waitsLast]
 	count   atomic.Int64 // of both, for a look without the lock
 	woken   int          // requests that are on their way from here to a node
 	blocked bool         // some waiter lacks nothing but room
