@@ -12,6 +12,9 @@ import (
 // it writes, so a request has to fit the buffers between it and the node.
 const MaxBody = 64 << 10
 
+// briefWait is how long a request waits for its node before it watches its context.
+const briefWait = watchAfter / 2
+
 // Request is a request with a buffered body.
 type Request struct {
 	Method, Target, Host string
@@ -41,7 +44,7 @@ type ClientConn struct {
 	conn net.Conn
 	in   input
 	used bool
-	slow bool // the last request lasted long enough to need a watch
+	slow bool // the last request was watched, and outlasted briefWait
 
 	read, write deadline
 
@@ -78,7 +81,7 @@ func (c *ClientConn) RoundTrip(ctx context.Context, req *Request, resp *Response
 		c.stopWatch = context.AfterFunc(ctx, c.Interrupt)
 		c.readWithin(now, req.ResponseTimeout, 0)
 	} else {
-		brief := min(watchAfter, req.ResponseTimeout, req.IdleTimeout) / 2
+		brief := min(briefWait, req.ResponseTimeout/2, req.IdleTimeout/2)
 		c.readWithin(now, brief, brief)
 	}
 
@@ -214,7 +217,7 @@ func (c *ClientConn) Finish() (reusable bool) {
 	if c.stopWatch != nil && !c.stopWatch() {
 		reusable = false
 	}
-	c.slow = c.stopWatch != nil && time.Since(c.began) >= watchAfter/2
+	c.slow = c.stopWatch != nil && time.Since(c.began) >= briefWait
 	c.ctx, c.stopWatch = nil, nil
 	c.in.discard()
 	if !reusable {

@@ -48,7 +48,7 @@ type serverConn struct {
 
 	// current is nil while the connection is idle.
 	current atomic.Pointer[serverRequest]
-	hangUp  atomic.Int32 // see [serverConn.awaitHangUp]
+	hangUp  atomic.Int32 // see [serverConn.subscribeToHangUp]
 }
 
 func (c *serverConn) start(proxied bool) {

@@ -13,7 +13,8 @@ import (
 const watchAfter = 50 * time.Millisecond
 
 // watcher ends a request's context when its client leaves. It is started by the
-// first call of the context's Done, and reads ahead once the body has been read.
+// first call of the context's Done, and reads ahead once the body has been read. Where
+// the kernel reports hang-ups, it reads only after one.
 type watcher struct {
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -57,7 +58,7 @@ func (x *serverRequest) begin() {
 	x.mu.Unlock()
 }
 
-// considerWatch follows the end of the body, and a hang-up.
+// considerWatch is called when the body ends, or the client hangs up.
 func (x *serverRequest) considerWatch() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -76,9 +77,9 @@ func (x *serverRequest) scheduleWatch() {
 }
 
 func (x *serverRequest) watch() {
-	defer close(x.done)
+	defer close(x.done) // read now, since x.done can be replaced once x.timer is nil
 	x.mu.Lock()
-	reads := x.inHandler && !x.conn.awaitHangUp()
+	reads := x.inHandler && !x.conn.subscribeToHangUp()
 	if reads {
 		x.setReadDeadline(time.Time{})
 	} else {
@@ -102,10 +103,10 @@ const (
 	hangUpPossible // it has come, or can't be waited for
 )
 
-// awaitHangUp reports whether the kernel will tell of a hang-up. Until it does, no request on
-// the connection needs a timer or a goroutine. That is not enough for TLS, where a client
+// subscribeToHangUp reports whether the kernel will tell of a hang-up. Until that comes, no request
+// on the connection needs a timer or a goroutine. That is not enough for TLS, where a client
 // may leave with an alert alone and keep its socket open.
-func (c *serverConn) awaitHangUp() bool {
+func (c *serverConn) subscribeToHangUp() bool {
 	if c.in.direct == nil || !c.hangUp.CompareAndSwap(hangUpUnwatched, hangUpAwaited) {
 		return false
 	}
