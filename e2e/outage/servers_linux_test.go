@@ -64,7 +64,10 @@ func TestRealServersRestartUnderLoad(t *testing.T) {
 			load := client.Load(20*time.Millisecond, 500, backend.Mixed)
 			const restarts = 2
 			for range restarts {
-				load.AwaitMore(30)
+				// New POSTs queue here while held ones end, and then go out together. That
+				// burst must not meet the stop.
+				load.BetweenPosts(func() {})
+				load.AwaitMore(60)
 				wantQuiet(t, node)
 				load.BetweenPosts(func() { node.Stop(c.signal) })
 				time.Sleep(c.down)
